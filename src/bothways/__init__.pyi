@@ -1,0 +1,14 @@
+from .errors import BetterMaximumError as BetterMaximumError
+from .errors import BothwaysError as BothwaysError
+from .errors import BothwaysWarning as BothwaysWarning
+from .errors import ConvergenceError as ConvergenceError
+from .errors import EstimateWarning as EstimateWarning
+from .errors import SamplingWarning as SamplingWarning
+from .graph.annotations import annotate as annotate
+from .likelihood.bootstrap import Bootstrap as Bootstrap
+from .likelihood.fit import Fit as Fit
+from .likelihood.lrt import lrt as lrt
+from .likelihood.mle import flatten as flatten
+from .likelihood.mle import mle as mle
+from .likelihood.ratio_tests import RatioTest as RatioTest
+from .likelihood.status import Status as Status

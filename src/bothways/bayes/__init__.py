@@ -1,0 +1,1 @@
+"""The Bayesian answer: draws, their diagnostics and the evidence."""

@@ -1,0 +1,1 @@
+"""Both answers side by side, and why they differ."""

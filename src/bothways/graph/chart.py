@@ -1,0 +1,170 @@
+"""Coordinates: one flat, unconstrained vector for a chosen list of free variables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.logprob.transforms import SimplexTransform
+from pytensor.graph import Variable
+from pytensor.xtensor.type import XTensorType
+
+from bothways.arrays import Array, Point
+from bothways.graph.interpreter import interpret
+from bothways.graph.program import Program, rewritten
+from bothways.graph.snapshot import graph_work
+from bothways.graph.supports import StickBreaking, as_plain, is_integer, transform_of
+from bothways.graph.terms import Terms, like_variable, substitute
+
+_ELEMENTWISE = {None, "log", "logodds", "interval", "circular"}
+_LOGARITHMIC = {"log", "logodds", "interval", "simplex", "stick"}
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Where one variable lies in the flat vector."""
+
+    indices: slice
+    elementwise: bool
+    """Each element is a monotonic function of its own coordinate and nothing else."""
+    circular: bool
+
+
+def _chosen_transform(terms: Terms, variable: Variable) -> Any:
+    """Any map onto the same support gives the same answers; these behave best at the edges."""
+    transform = transform_of(terms.model, variable)
+    if isinstance(transform, SimplexTransform):
+        return StickBreaking()
+    return transforms.log if isinstance(transform, transforms.LogExpM1) else transform
+
+
+def _logarithmic(transform: Any, shape: tuple[int, ...]) -> Array:
+    """Which coordinates are logs or logits, so that one unit is a large move at any scale."""
+    mask = np.zeros(shape, bool)
+    for step in getattr(transform, "transform_list", [transform]):
+        name = getattr(step, "name", None)
+        if name in _LOGARITHMIC:
+            mask[...] = True
+        elif name == "ordered":
+            mask[..., 0 if step.positive else 1 :] = True
+        elif name in {"cholesky-cov", "cholesky-cov-packed"}:
+            ends = np.cumsum(np.arange(1, shape[-1] + 1)) - 1
+            mask[..., ends[ends < shape[-1]]] = True
+    return mask.ravel()
+
+
+class Chart:
+    """The map between natural values and the flat vector, as graphs and as functions.
+
+    Attributes
+    ----------
+    pieces
+        A placeholder for each variable's unconstrained coordinates.
+    natural
+        Each variable's natural value as a function of the pieces.
+    log_jacobian
+        Each variable's pointwise log Jacobian as a function of the pieces.
+    """
+
+    def __init__(self, terms: Terms, names: Sequence[str]) -> None:
+        self.terms, self.names = terms, list(names)
+        self.pieces: dict[str, Variable] = {}
+        self.natural: dict[str, Variable] = {}
+        self.log_jacobian: dict[str, Variable] = {}
+        self.segments: dict[str, Segment] = {}
+        self._forward: dict[str, Variable] = {}
+        self.logarithmic, self.integer = np.zeros(0, bool), np.zeros(0, bool)
+        with graph_work():
+            for variable in terms.model.free_RVs:
+                if variable.name in self.names:
+                    self._add(variable)
+        for name in self.names:
+            self._place(terms.model[name])
+        self.size = len(self.integer)
+
+    def _add(self, variable: Variable) -> None:
+        terms, name = self.terms, variable.name
+        value, transform = terms.values[name], _chosen_transform(terms, variable)
+        if transform is None:
+            piece = pt.tensor(name, dtype="float64", shape=value.type.shape)
+            forward, jacobian = value, pt.zeros((), "float64")
+            backward = pt.round(piece).astype(value.dtype) if is_integer(value) else piece
+        else:
+            inputs = substitute(variable.owner.inputs, terms.valued)
+            image = transform.forward(terms.valued[variable], *inputs)
+            [forward] = rewritten(terms.lower([image]), "fast_compile")
+            shape = np.shape(self._evaluate([forward], terms.start)[0])
+            piece = pt.tensor(name, dtype="float64", shape=shape)
+            wrapped = like_variable(piece, image) if isinstance(image.type, XTensorType) else piece
+            backward = transform.backward(wrapped, *inputs)
+            if isinstance(variable.type, XTensorType):
+                backward = backward.transpose(*variable.type.dims)
+            backward, jacobian = terms.lower([backward, transform.log_jac_det(wrapped, *inputs)])
+        backward = pt.specify_shape(as_plain(backward), value.type.shape).astype(value.dtype)
+        self.natural[name], self.log_jacobian[name] = self.on_pieces([backward, jacobian])
+        self.pieces[name], self._forward[name] = piece, forward
+
+    def _place(self, variable: Variable) -> None:
+        name, transform = variable.name, _chosen_transform(self.terms, variable)
+        shape, kind = self.pieces[name].type.shape, getattr(transform, "name", None)
+        alone = self.terms.inputs_of([self._forward[name]]) == [name]
+        start = len(self.integer)
+        self.segments[name] = Segment(
+            slice(start, start + prod(shape)), kind in _ELEMENTWISE and alone, kind == "circular"
+        )
+        self.logarithmic = np.append(self.logarithmic, _logarithmic(transform, shape))
+        self.integer = np.append(self.integer, np.full(prod(shape), is_integer(variable)))
+
+    def _evaluate(self, outputs: Sequence[Variable], point: Point) -> list[Array]:
+        terms = self.terms
+        run = interpret([*terms.values.values(), *terms.data], outputs)
+        return run(*(point[name] for name in terms.values), *terms.data.values())
+
+    def on_pieces(self, outputs: Sequence[Variable]) -> list[Variable]:
+        """Graphs of natural values, rewritten as graphs of the pieces."""
+        values = self.terms.values
+        return substitute(outputs, {values[name]: expr for name, expr in self.natural.items()})
+
+    @cached_property
+    def vector(self) -> Variable:
+        return pt.tensor("x", dtype="float64", shape=(self.size,))
+
+    def on_vector(self, outputs: Sequence[Variable], vector: Variable = None) -> list[Variable]:
+        """Graphs of the pieces, rewritten as graphs of the flat vector."""
+        vector = self.vector if vector is None else vector
+        parts = {}
+        for name, piece in self.pieces.items():
+            indices, shape = self.segments[name].indices, piece.type.shape
+            part = vector[indices].reshape(shape) if shape else vector[indices.start]
+            parts[piece] = pt.specify_shape(part, shape)
+        return substitute(outputs, parts)
+
+    def gradient(self, cost: Variable, names: Sequence[str] | None = None) -> Variable:
+        """The gradient of a graph of the pieces, as a flat vector."""
+        [stable] = rewritten([cost], "canonicalize", "stabilize")
+        pieces = [self.pieces[name] for name in names or self.names]
+        parts = pt.grad(stable, pieces, disconnected_inputs="ignore")
+        flat = [pt.specify_shape(g, p.type.shape).ravel() for g, p in zip(parts, pieces, strict=True)]
+        return pt.concatenate(flat).astype("float64")
+
+    @cached_property
+    def _to_pieces(self) -> Program:
+        forward = [self._forward[name] for name in self.names]
+        return Program(list(self.terms.values.values()), forward, self.terms.data)
+
+    def coordinates(self, point: Point) -> Array:
+        """The flat vector of a point; NaN or infinite where the point is off the support."""
+        values = [
+            np.broadcast_to(point.get(name, start), start.shape).astype(start.dtype)
+            for name, start in self.terms.start.items()
+        ]
+        with np.errstate(all="ignore"):
+            pieces = self._to_pieces(*values)
+        return np.concatenate([np.ravel(piece) for piece in pieces]).astype(float)
+
+    def owner(self, coordinate: int) -> str:
+        return next(n for n, s in self.segments.items() if coordinate < s.indices.stop)

@@ -1,0 +1,154 @@
+"""The compiled likelihood and prior of a model, as functions of one flat vector."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Variable
+
+from bothways.arrays import Array, Point
+from bothways.errors import BothwaysError, listed
+from bothways.graph.chart import Chart
+from bothways.graph.program import Program
+from bothways.graph.snapshot import graph_work
+from bothways.graph.terms import Terms, substitute
+
+NO_GRADIENT = (NotImplementedError, NullTypeGradError)
+
+
+def total(terms: Sequence[Variable]) -> Variable:
+    return pt.add(pt.zeros((), "float64"), *(term.sum() for term in terms))
+
+
+class Density:
+    """Programs of the vector that holds the parameters' coordinates, then the ``hidden`` ones'.
+
+    Each program is compiled when first needed, and shared with every copy on other data.
+    """
+
+    def __init__(self, terms: Terms, hidden: Sequence[str] = ()) -> None:
+        self.terms, self.hidden = terms, tuple(hidden)
+        self.parameters = terms.roles.parameters
+        self.chart = Chart(terms, [*self.parameters, *hidden])
+        self.n_parameters = self.chart.segments[self.parameters[-1]].indices.stop
+        self._shared: dict[Any, Program] = {}
+        self._own: dict[Any, Program] = {}
+        self._changes: dict[Variable, Array] = {}
+
+    def with_observations(self, observations: Point) -> Self:
+        other = copy.copy(self)
+        placeholders = self.terms.observations
+        other._changes = {
+            placeholders[name]: np.asarray(data, placeholders[name].dtype)
+            for name, data in observations.items()
+        }
+        other._own = {}
+        return other
+
+    def observations(self) -> dict[str, Array]:
+        data = self.terms.data | self._changes
+        return {name: data[placeholder] for name, placeholder in self.terms.observations.items()}
+
+    def program(self, key: Any, build: Callable[[], tuple[list[Variable], list[Variable]]]) -> Program:
+        """The program of a graph on the pieces, whose first input is the flat vector."""
+        if key not in self._own:
+            if key not in self._shared:
+                with graph_work():
+                    extra, outputs = build()
+                    outputs = self.closed(self.chart.on_vector(outputs))
+                    inputs = [self.chart.vector, *extra]
+                    self._shared[key] = Program(inputs, outputs, self.terms.data)
+            shared = self._shared[key]
+            self._own[key] = shared.with_data(self._changes) if self._changes else shared
+        return self._own[key]
+
+    def closed(self, outputs: list[Variable]) -> list[Variable]:
+        terms = self.terms
+        outside = terms.inputs_of(outputs)
+        if latent := [name for name in outside if name not in terms.roles.predicted]:
+            raise BothwaysError(
+                f"A parameter's prior depends on {listed(latent)}, which is integrated out. Pass "
+                "latent= with both variables, or with neither."
+            )
+        # PyMC computes a missing value's density and then discards it; any value will do.
+        fillers = {terms.values[name]: pt.constant(terms.start[name]) for name in outside}
+        return substitute(outputs, fillers)
+
+    def with_gradient(self, cost: Variable) -> list[Variable]:
+        """A scalar and its gradient; the gradient is NaN if an operation has none."""
+        try:
+            return [cost, self.chart.gradient(cost)]
+        except NO_GRADIENT:
+            return [cost, pt.full((self.chart.size,), np.nan)]
+
+    def likelihood_terms(self) -> list[Variable]:
+        """The pointwise terms of the joint likelihood of the data and the hidden variables."""
+        terms, chart = self.terms, self.chart
+        natural = [terms.logps[name] for name in (*terms.roles.evidence, *self.hidden)]
+        jacobians = [chart.log_jacobian[name] for name in self.hidden]
+        return [*chart.on_pieces([*natural, *terms.guards.values()]), *jacobians]
+
+    def _log_prior(self) -> Variable:
+        names = (*self.parameters, *self.terms.roles.prior)
+        return total(self.chart.on_pieces([self.terms.logps[name] for name in names]))
+
+    def _log_jacobian(self) -> Variable:
+        return total([self.chart.log_jacobian[name] for name in self.parameters])
+
+    @property
+    def likelihood(self) -> Program:
+        """x -> log-likelihood, gradient."""
+        return self.program("likelihood", lambda: ([], self.with_gradient(total(self.likelihood_terms()))))
+
+    @property
+    def prior(self) -> Program:
+        """x, weight of the prior, weight of the Jacobian -> their weighted sum, gradient."""
+
+        def build() -> tuple[list[Variable], list[Variable]]:
+            weights = [pt.dscalar("prior_weight"), pt.dscalar("jacobian_weight")]
+            cost = weights[0] * self._log_prior() + weights[1] * self._log_jacobian()
+            return weights, self.with_gradient(cost)
+
+        return self.program("prior", build)
+
+    def _natural(self, name: str) -> Variable:
+        if name in self.chart.natural:
+            return self.chart.natural[name]
+        return self.chart.on_pieces([self.terms.deterministics[name]])[0]
+
+    def derived(self, names: Sequence[str]) -> list[str]:
+        """The Deterministics that are functions of these free variables alone."""
+        terms = self.terms
+        return [
+            name
+            for name, graph in terms.deterministics.items()
+            if set(terms.inputs_of([graph])) <= set(names) and not terms.is_random(graph)
+        ]
+
+    @cached_property
+    def reported(self) -> list[str]:
+        """The quantities that have a maximum-likelihood estimate."""
+        return [*self.parameters, *self.derived(self.parameters)]
+
+    def values(self, names: Sequence[str]) -> Program:
+        """x -> the natural value of each named variable or Deterministic."""
+        return self.program(("values", *names), lambda: ([], [self._natural(name) for name in names]))
+
+    def element(self, name: str) -> Program:
+        """x, a position in the flattened quantity -> that element, gradient."""
+
+        def build() -> tuple[list[Variable], list[Variable]]:
+            position = pt.lscalar("position")
+            element = self._natural(name).astype("float64").ravel()[position]
+            return [position], self.with_gradient(element)
+
+        return self.program(("element", name), build)
+
+    def pointwise(self, names: Sequence[str]) -> Program:
+        """x -> the pointwise log density of each named variable or Potential."""
+        graphs = [self.terms.logps[name] for name in names]
+        return self.program(("pointwise", *names), lambda: ([], self.chart.on_pieces(graphs)))

@@ -1,0 +1,103 @@
+"""Features of a model's graph that decide how hard the search must look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pytensor.scalar as ps
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.graph import Variable
+from pytensor.graph.traversal import toposort, walk
+
+from bothways.graph.interpreter import interpret
+from bothways.graph.program import rewritten
+from bothways.graph.supports import as_plain, distribution, family, transform_of
+from bothways.graph.terms import Terms, substitute
+
+_CORNERS = (
+    ps.Abs, ps.Sign, ps.Maximum, ps.Minimum, ps.Clip, ps.Floor, ps.Ceil, ps.Trunc, ps.Mod,
+    ps.IntDiv, ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, ps.LT, ps.LE, ps.GT, ps.GE,
+)  # fmt: skip
+_MANY_MODES = {"t", "studentt", "cauchy", "mvstudentt", "skewnormal", "skewstudentt"}
+
+
+@dataclass(frozen=True)
+class Features:
+    kinked: bool
+    """The likelihood may have corners or jumps."""
+    mixture: bool
+    multimodal: bool
+    """It is of a kind that often has several maxima."""
+    periodic: list[str]
+    """The variables that enter a sine or a cosine."""
+    scales: list[str]
+    """The positive variables that divide something, as a normal's sigma does."""
+    looped: bool
+    """It contains a Scan."""
+
+
+def _live_inputs(variable: Variable) -> Sequence[Variable]:
+    node = variable.owner
+    if node is None or type(node.op).__name__ in {"Shape", "Shape_i"}:
+        return []
+    return node.inputs[:1] if isinstance(node.op, CheckParameterValue) else node.inputs
+
+
+def features(terms: Terms) -> Features:
+    roles = terms.roles
+    graphs = [terms.logps[name] for name in (*roles.evidence, *roles.latent)]
+    live = set(walk(graphs, _live_inputs))
+    varying = {terms.values[name] for name in roles.parameters}
+    kinked, mixture, angles = bool(terms.guards), False, []
+    divisors, looped = [], False
+    for node in toposort(graphs):
+        if not varying.intersection(_live_inputs(node.outputs[0])):
+            continue
+        varying.update(node.outputs)
+        scalar = getattr(node.op, "scalar_op", None)
+        kinked |= isinstance(scalar, _CORNERS) and node.outputs[0] in live
+        kinked |= type(node.op).__name__ in {"Interp", "SearchsortedOp", "SortOp", "Argmax"}
+        if isinstance(scalar, ps.Sin | ps.Cos):
+            angles += node.inputs
+        divisors += node.inputs[1:] if isinstance(scalar, ps.TrueDiv) else []
+        looped |= type(node.op).__name__ == "Scan"
+        mixture |= type(node.op).__name__ in {"LogSumExp", "LogAddExp"}
+    families = {family(terms.model[name]) for name in (*roles.observed, *roles.latent)}
+    mixture |= any("mixture" in name for name in families)
+    mixture |= any("int" in terms.values[name].dtype for name in roles.latent)
+    periodic = [name for name in terms.inputs_of(angles) if name in roles.parameters]
+    scales = [
+        name
+        for name in terms.inputs_of(divisors)
+        if getattr(transform_of(terms.model, terms.model[name]), "name", None) == "log"
+    ]
+    multimodal = mixture or bool(periodic or families & _MANY_MODES)
+    return Features(kinked, mixture, multimodal, periodic, scales, looped)
+
+
+def integer_range(terms: Terms, name: str) -> tuple[float, float]:
+    """Bounds that hold every value of an integer variable; infinite where they are unknown."""
+    variable = terms.model[name]
+    if family(variable) == "partialobserved":
+        variable = variable.owner.inputs[0]
+    kind, op = family(variable), distribution(variable)
+    if kind == "bernoulli":
+        return 0, 1
+    if op is not variable.owner.op or not hasattr(op, "dist_params"):
+        return -np.inf, np.inf
+    inputs = op.dist_params(variable.owner)
+
+    def constant(graph: Variable, unknown: float, extreme: np.ufunc) -> float:
+        [plain] = rewritten(terms.lower(substitute([as_plain(graph)], terms.valued)), "fast_run")
+        if terms.inputs_of([plain]):
+            return unknown
+        return float(extreme.reduce(interpret(list(terms.data), [plain])(*terms.data.values())[0], None))
+
+    if kind == "categorical":
+        return 0, constant(inputs[0].shape[-1] - 1, np.inf, np.maximum)
+    if kind in {"binomial", "betabinomial"}:
+        return 0, constant(inputs[0], np.inf, np.maximum)
+    if kind == "discreteuniform":
+        return constant(inputs[0], -np.inf, np.minimum), constant(inputs[1], np.inf, np.maximum)
+    counts = {"poisson", "negativebinomial", "geometric", "hypergeometric", "discreteweibull"}
+    return (0, np.inf) if kind in counts else (-np.inf, np.inf)

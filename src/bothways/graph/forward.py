@@ -1,0 +1,85 @@
+"""Draw from a model: parameters from their priors, and data given the parameters."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.tensor.random.type import RandomGeneratorType
+
+from bothways.arrays import Array, Point
+from bothways.errors import BothwaysError
+from bothways.graph.annotations import annotation
+from bothways.graph.hierarchy import reaching
+from bothways.graph.program import Program
+from bothways.graph.snapshot import graph_work
+from bothways.graph.supports import as_plain, is_improper, is_narrowed
+from bothways.graph.terms import Terms, substitute
+
+type Sampler = Callable[[np.random.Generator, Point], dict[str, Array]]
+
+
+def forward_sampler(terms: Terms, names: Sequence[str], given: Sequence[str] = ()) -> Sampler:
+    """A function ``(rng, values of the given variables)`` that draws the named variables."""
+    model = terms.model
+    with graph_work():
+        known = {model[name]: terms.valued[model[name]] for name in given}
+        outputs = substitute([as_plain(model[name]) for name in names], known)
+        seeds = [var for var in graph_inputs(outputs) if isinstance(var.type, RandomGeneratorType)]
+        streams = {seed: seed.type() for seed in seeds}
+        inputs = [*(terms.values[name] for name in given), *streams.values()]
+        program = Program(inputs, substitute(outputs, streams), terms.data)
+    # A compiled loop works on a copy of its generator, so it must not share one.
+    separate = any("Scan" in str(var.owner.op) or "Truncated" in str(var.owner.op) for var in ancestors(outputs) if var.owner)
+
+    def draw(rng: np.random.Generator, point: Point) -> dict[str, Array]:
+        generators = rng.spawn(len(seeds)) if separate else [rng] * len(seeds)
+        with np.errstate(all="ignore"):
+            values = program(*(point[name] for name in given), *generators)
+        return {name: np.asarray(value) for name, value in zip(names, values, strict=True)}
+
+    return draw
+
+
+def improper(terms: Terms) -> set[str]:
+    """The free variables that have no prior distribution, or depend on one that has none."""
+    model = terms.model
+    return {
+        variable.name
+        for variable in model.free_RVs
+        if any(map(is_improper, {variable} | reaching(model, [variable])))
+    }
+
+
+def draws_match_prior(terms: Terms) -> bool:
+    """Whether forward draws follow the prior that the posterior uses."""
+    model = terms.model
+    return not terms.roles.prior and not any(is_narrowed(model, rv) for rv in model.free_RVs)
+
+
+def data_simulator(terms: Terms) -> Sampler:
+    """A function that draws new observations, and any latent variables behind them."""
+    roles = terms.roles
+    if roles.likelihood:
+        raise BothwaysError(
+            f"New data cannot be drawn from the Potential '{roles.likelihood[0]}'. Declare it as an "
+            "observed variable, with pm.CustomDist(..., logp=, random=)."
+        )
+    custom = {name: own for name in roles.observed if (own := annotation(terms.model[name]).simulate)}
+    plain = [name for name in roles.observed if name not in custom]
+    draw = forward_sampler(terms, plain, roles.parameters)
+
+    def simulate(rng: np.random.Generator, point: Point) -> dict[str, Array]:
+        try:
+            data = draw(rng, point)
+        except NotImplementedError as error:
+            raise BothwaysError(
+                f"PyMC cannot draw new data for {', '.join(plain)} ({error}). Give the CustomDist a "
+                "random= function, or use bw.annotate(variable, simulate=...)."
+            ) from error
+        data |= {name: np.asarray(own(rng, **point)) for name, own in custom.items()}
+        for name, values in data.items():
+            if values.shape != (shape := terms.observations[name].type.shape):
+                raise BothwaysError(f"Simulated '{name}' has shape {values.shape}; expected {shape}.")
+        return data
+
+    return simulate

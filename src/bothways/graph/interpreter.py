@@ -1,0 +1,241 @@
+"""Run a PyTensor graph as straight-line NumPy, which needs no compiler.
+
+PyTensor's own Python linker spends about 50 microseconds on each node and loops in Python over
+the elements of some operations. Here the common nodes become one NumPy call each, and the rest
+use their own ``perform``.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.scalar as ps
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import DeepCopyOp, ViewOp
+from pytensor.graph import Apply, Constant, Variable
+from pytensor.graph.traversal import toposort
+from pytensor.scan.op import Scan
+from pytensor.tensor import TensorType, basic, math
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Reshape, Shape_i, SpecifyShape
+from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, Subtensor
+from scipy import special
+
+from bothways.arrays import Array
+
+type Bind = Callable[[Any], str]
+
+_OPERATORS = {
+    ps.Add: "+", ps.Sub: "-", ps.Mul: "*", ps.TrueDiv: "/", ps.AND: "&", ps.OR: "|",
+    ps.LT: "<", ps.LE: "<=", ps.GT: ">", ps.GE: ">=", ps.EQ: "==", ps.NEQ: "!=",
+}  # fmt: skip
+_REDUCTIONS = {
+    ps.Add: np.add, ps.Mul: np.multiply, ps.Maximum: np.maximum, ps.Minimum: np.minimum,
+    ps.AND: np.logical_and, ps.OR: np.logical_or,
+}  # fmt: skip
+# SciPy's and NumPy's fused versions are not vectorised, and lose above about this many elements.
+_VECTORISED_FROM = 200
+
+
+def _softplus(x: Array) -> Array:
+    if x.size < _VECTORISED_FROM:
+        return np.logaddexp(0.0, x)
+    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def _sigmoid(x: Array) -> Array:
+    return special.expit(x) if x.size < _VECTORISED_FROM else 1.0 / (1.0 + np.exp(-x))
+
+
+def _log1mexp(x: Array) -> Array:
+    return np.where(x < -np.log(2.0), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
+_FUNCTIONS: dict[type, Callable[..., Any]] = {
+    ps.Softplus: _softplus,
+    ps.Sigmoid: _sigmoid,
+    ps.Log1mexp: _log1mexp,
+    ps.Clip: np.clip,
+    ps.Second: lambda like, value: np.broadcast_arrays(like, value)[1],
+    ps.TriGamma: lambda x: special.polygamma(1, x),
+    ps.Reciprocal: lambda x: 1.0 / x,
+    ps.Sqr: lambda x: x * x,
+}
+
+
+def _elementwise(node: Apply, args: list[str], bind: Bind) -> str | None:
+    op, output = getattr(node.op, "scalar_op", node.op), node.outputs[0]
+    kind = type(op)
+    # NumPy would take the log of a small integer in half precision.
+    dtype = "float64" if output.dtype.startswith("float") else output.dtype
+    if kind in (ps.Cast, ps.Identity):
+        return f"{args[0]}.astype('{dtype}')"
+    if kind is ps.Switch:
+        general = f"np.where({', '.join(args)}).astype('{dtype}', copy=False)"
+        if not isinstance(node.op, Elemwise) or not all(node.inputs[0].type.broadcastable):
+            return general
+        condition, *branches = zip(args, node.inputs, strict=True)
+        taken = [arg if var.type == output.type else general for arg, var in branches]
+        return f"{taken[0]} if {condition[0]} else {taken[1]}"
+    if dtype != "bool" and all(variable.dtype != dtype for variable in node.inputs[:2]):
+        args = [f"{arg}.astype('{dtype}')" for arg in args]
+    if kind in _OPERATORS:
+        return f" {_OPERATORS[kind]} ".join(args)
+    if kind is ps.Neg:
+        return f"-{args[0]}"
+    if kind in _FUNCTIONS:
+        return f"{bind(_FUNCTIONS[kind])}({', '.join(args)})"
+    if spec := getattr(op, "nfunc_spec", None):
+        function = bind(resolve_name(spec[0] if "." in spec[0] else f"numpy.{spec[0]}"))
+        if len(args) == spec[1]:
+            return f"{function}({', '.join(args)})"
+        return f"{bind(reduce)}({function}, [{', '.join(args)}])"
+    return None
+
+
+def _index(entries: Sequence[Any], args: list[str]) -> str:
+    def text(entry: Any) -> str:
+        if isinstance(entry, slice):
+            return ":".join(text(part) for part in (entry.start, entry.stop, entry.step))
+        return "" if entry is None else args[entry]
+
+    return "".join(f"{text(entry)}, " for entry in entries) or "..."
+
+
+def _add_at(x: Array, y: Array, index: Array) -> Array:
+    return x + np.bincount(index, y, len(x)) if len(index) else x
+
+
+def _expression(node: Apply, args: list[str], bind: Bind) -> str | None:
+    """NumPy source for a node with one output, or None where its own ``perform`` must do."""
+    op = node.op
+    if isinstance(op, Elemwise | ps.ScalarOp):
+        return _elementwise(node, args, bind)
+    if isinstance(op, DimShuffle):
+        kept = [axis for axis in op.new_order if axis != "x"]
+        source = f"{args[0]}.transpose({[*kept, *op.drop]})" if kept != sorted(kept) else args[0]
+        if op.drop and kept == sorted(kept):
+            source = f"{source}.squeeze({tuple(op.drop)})"
+        elif op.drop:
+            source = f"{source}[..., {'0, ' * len(op.drop)}]"
+        entries = "".join("None, " if axis == "x" else ":, " for axis in op.new_order)
+        return f"{source}[{entries}]" if "x" in op.new_order else source
+    if isinstance(op, CAReduce) and type(op.scalar_op) in _REDUCTIONS:
+        dtype = node.outputs[0].dtype.replace("float32", "float64")
+        ufunc = _REDUCTIONS[type(op.scalar_op)]
+        return f"{bind(ufunc.reduce)}({args[0]}, {op.axis}, {bind(np.dtype(dtype))})"
+    if isinstance(op, Subtensor | AdvancedSubtensor):
+        return f"{args[0]}[{_index(op.idx_list, args[1:])}]"
+    if isinstance(op, AdvancedIncSubtensor) and _is_scatter_add(node):
+        x, y, index = args
+        return f"{bind(_add_at)}({x}, {y}, {index} % len({x}) if {index}.min(initial=0) < 0 else {index})"  # noqa: E501
+    if isinstance(op, math.Dot):
+        return f"np.dot({args[0]}, {args[1]})"
+    if isinstance(op, basic.MakeVector):
+        return f"np.array([{', '.join(args)}], '{op.dtype}')"
+    if isinstance(op, basic.Join):
+        return f"np.concatenate([{', '.join(args)}], {op.axis})" if hasattr(op, "axis") else None
+    if isinstance(op, basic.Alloc):
+        return f"np.full([{', '.join(args[1:])}], {args[0]})"
+    if isinstance(op, basic.AllocEmpty):
+        return f"np.zeros([{', '.join(args)}], '{op.dtype}')"
+    if isinstance(op, Reshape):
+        return f"{args[0]}.reshape({args[1]})"
+    if isinstance(op, Shape_i):
+        return f"np.int64({args[0]}.shape[{op.i}])"
+    if isinstance(op, basic.ScalarFromTensor):
+        return f"{args[0]}[()]"
+    if isinstance(op, basic.TensorFromScalar):
+        return f"np.asarray({args[0]})"
+    if isinstance(op, SpecifyShape | ViewOp | DeepCopyOp):
+        return args[0]
+    return None
+
+
+def _is_scatter_add(node: Apply) -> bool:
+    op = node.op
+    return (
+        not (op.set_instead_of_inc or op.ignore_duplicates)
+        and op.idx_list == (0,)
+        and all(variable.type.broadcastable == (False,) for variable in node.inputs)
+        and node.inputs[0].dtype == "float64"
+        and node.inputs[2].dtype.startswith("int")
+    )
+
+
+def node_function(node: Apply) -> Callable[..., Sequence[Any]]:
+    """A function from a node's input values to the list of its output values."""
+    op = node.op
+    if isinstance(op, OpFromGraph):
+        return interpret(op.fgraph.inputs, op.fgraph.outputs)
+    if isinstance(op, RandomVariable):
+        dtype = node.outputs[1].dtype
+
+        def draw(rng: np.random.Generator, size: Array | None, *params: Array) -> list[Any]:
+            shape = None if size is None else tuple(size)
+            return [rng, np.asarray(op.rng_fn(rng, *params, shape), dtype)]
+
+        return draw
+    dtypes = [var.dtype if isinstance(var.type, TensorType) else None for var in node.inputs]
+    loop = _compile_alone(node) if isinstance(op, Scan) else None
+
+    def perform(*values: Any) -> Sequence[Any]:
+        inputs = [np.asarray(v, t) if t else v for v, t in zip(values, dtypes, strict=True)]
+        if loop:
+            return loop(*inputs)
+        storage: list[list[Any]] = [[None] for _ in node.outputs]
+        op.perform(node, inputs, storage)
+        return [cell[0] for cell in storage]
+
+    return perform
+
+
+def _compile_alone(node: Apply) -> Callable[..., Sequence[Any]]:
+    # A loop is the one node for which Python is never fast enough.
+    inputs = [variable.type() for variable in node.inputs]
+    outputs = node.op.make_node(*inputs).outputs
+    return pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
+
+
+def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:
+    """A Python function that computes ``outputs`` from the values of ``inputs``."""
+    namespace: dict[str, Any] = {"np": np}
+    names = {variable: f"i{k}" for k, variable in enumerate(inputs)}
+    lines = [f"def run({', '.join(f'i{k}' for k in range(len(inputs)))}):"]
+
+    def bind(value: Any) -> str:
+        namespace[name := f"c{len(namespace)}"] = value
+        return name
+
+    def name_of(variable: Variable) -> str:
+        if variable not in names:
+            data = variable.data if isinstance(variable, Constant) else variable.get_value()
+            if isinstance(data, np.ndarray) and data.dtype.kind == "f":
+                data = data.astype(float, copy=False)
+            names[variable] = bind(data[()] if isinstance(data, np.ndarray) else data)
+        return names[variable]
+
+    nodes = list(toposort(outputs, blockers=inputs))
+    last_use = {variable: node for node in nodes for variable in node.inputs if variable.owner}
+    kept = {*inputs, *outputs}
+    for node in nodes:
+        args = [name_of(variable) for variable in node.inputs]
+        targets = [f"v{len(lines)}_{k}" for k in range(len(node.outputs))]
+        source = _expression(node, args, bind) if len(targets) == 1 else None
+        if source is None:
+            lines.append(f" {', '.join(targets)}, = {bind(node_function(node))}({', '.join(args)})")
+        else:
+            lines.append(f" {targets[0]} = {source}")
+        for variable, target in zip(node.outputs, targets, strict=True):
+            names.setdefault(variable, target)
+        # Freeing each array after its last use keeps large data in cache and memory flat.
+        dead = {names[var] for var in node.inputs if last_use.get(var) is node and var not in kept}
+        if dead:
+            lines.append(f" del {', '.join(dead)}")
+    lines.append(f" return [{', '.join(name_of(variable) for variable in outputs)}]")
+    exec("\n".join(lines), namespace)
+    return namespace["run"]

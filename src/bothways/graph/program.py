@@ -1,0 +1,96 @@
+"""A graph compiled once, with its data kept as inputs."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pytensor
+from pytensor.compile.mode import optdb
+from pytensor.graph import Constant, FunctionGraph, Variable
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor import TensorType
+
+from bothways.graph.interpreter import interpret
+from bothways.graph.snapshot import graph_work
+
+type Data = Mapping[Variable, Any]
+
+_NOT_FOR_NUMPY = ["fusion", "inplace", "BlasOpt", "cxx_only", "scan"]
+
+
+def rewritten(outputs: Sequence[Variable], *include: str) -> list[Variable]:
+    """Copies of ``outputs``, on the same inputs, after the named PyTensor rewrites."""
+    inputs = [var for var in graph_inputs(outputs) if not isinstance(var, Constant)]
+    fgraph = FunctionGraph(inputs, list(outputs), clone=True, copy_inputs=False)
+    with graph_work():
+        optdb.query(RewriteDatabaseQuery(include, exclude=_NOT_FOR_NUMPY)).rewrite(fgraph)
+    return list(fgraph.outputs)
+
+
+class Program:
+    """Outputs as a function of inputs. Whatever depends on the data alone is computed once."""
+
+    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable], data: Data) -> None:
+        self.inputs = list(inputs)
+        self._outputs = rewritten(outputs, "fast_run", "local_check_parameter_to_ninf_switch")
+        varying = set(inputs)
+        self._fixed: list[Variable] = []
+        self.n_nodes = 0
+        for node in toposort(self._outputs):
+            if varying.intersection(node.inputs):
+                varying.update(node.outputs)
+                self._fixed += node.inputs
+                self.n_nodes += 1
+        self._fixed = [
+            variable
+            for variable in dict.fromkeys([*self._fixed, *self._outputs])
+            if variable not in varying and not isinstance(variable, Constant)
+        ]
+        self._data = {var: data[var] for var in graph_inputs(self._fixed) if var in data}
+        with graph_work():
+            self._prepare = interpret(list(self._data), self._fixed)
+            self._run = interpret([*self.inputs, *self._fixed], self._outputs)
+        self._compiled: dict[str, Callable[..., Any]] = {}
+        self._bind({})
+
+    def _bind(self, changes: Data) -> None:
+        with np.errstate(all="ignore"):
+            self._values = self._prepare(*(changes.get(var, old) for var, old in self._data.items()))
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        return self._run(*inputs, *self._values)
+
+    def first(self, *inputs: Any) -> Any:
+        """The first output alone, at no cost for the others."""
+        if "first" not in self._compiled:
+            self._compiled["first"] = interpret([*self.inputs, *self._fixed], self._outputs[:1])
+        return self._compiled["first"](*inputs, *self._values)[0]
+
+    def with_data(self, changes: Data) -> Self:
+        """The same compiled code on other data of the same shapes."""
+        other = copy.copy(self)
+        other._bind(changes)
+        return other
+
+    def native(self) -> Callable[..., Any]:
+        """This program compiled by Numba: seconds to build, and far less overhead in each call."""
+        if "numba" not in self._compiled:
+            fresh = {variable: variable.type() for variable in self._fixed}
+            with graph_work():
+                self._compiled["numba"] = pytensor.function(
+                    [*self.inputs, *fresh.values()],
+                    clone_replace(self._outputs, fresh),
+                    mode="NUMBA",
+                    on_unused_input="ignore",
+                ).vm.jit_fn
+        run = self._compiled["numba"]
+        values = [
+            np.array(value, variable.dtype, order="C")
+            if isinstance(variable.type, TensorType)
+            else value
+            for variable, value in zip(self._fixed, self._values, strict=True)
+        ]
+        return lambda *inputs: run(*inputs, *values)

@@ -1,0 +1,1 @@
+"""The maximum-likelihood answer: the fit, its verdict, intervals and tests."""

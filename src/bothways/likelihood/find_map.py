@@ -1,0 +1,49 @@
+"""The first ascent: pm.find_MAP on the flattened model."""
+
+import numpy as np
+import pymc as pm
+from pytensor.compile.mode import Mode
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+
+from bothways.arrays import Array
+from bothways.graph.flatten import flatten_roles
+from bothways.graph.snapshot import graph_work
+from bothways.likelihood.problem import Problem
+
+# Python and no rewrites: a few dozen evaluations never repay a compiler.
+_UNCOMPILED = Mode("py", RewriteDatabaseQuery(["fast_compile", "py_only"]))
+_MOST_ITERATIONS = 20
+_MOST_DATA, _MOST_COORDINATES = 5000, 50
+
+
+def obstacle(problem: Problem) -> str | None:
+    """Why find_MAP cannot maximise this likelihood, if it cannot."""
+    if problem.roles.latent or problem.roles.predicted:
+        return "it would maximise over the latent variables"
+    if problem.space.stepwise.any():
+        return "it cannot search integers or jumps"
+    return None
+
+
+def is_worthwhile(problem: Problem) -> bool:
+    small = problem.size_of_data <= _MOST_DATA and problem.chart.size <= _MOST_COORDINATES
+    return small and not problem.features.looped
+
+
+def first_ascent(problem: Problem, x: Array) -> Array:
+    flat = flatten_roles(problem.model, problem.roles)
+    with graph_work():
+        found = pm.find_MAP(
+            model=flat,
+            initvals=problem.parameters_at(x),
+            jitter=False,
+            progressbar=False,
+            return_inferencedata=True,
+            compile_kwargs={"mode": _UNCOMPILED},
+            random_seed=0,
+            maxiter=_MOST_ITERATIONS,
+        )["posterior"]
+    end = problem.chart.coordinates({name: found[name].values[0, 0] for name in problem.roles.parameters})
+    # L-BFGS can leap along a log to where only rounding noise is left.
+    end = np.where(problem.space.logarithmic, np.clip(end, x - 8, x + 8), end)
+    return np.where(np.isfinite(end), end, x)

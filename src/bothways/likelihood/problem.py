@@ -1,0 +1,155 @@
+"""A model prepared for fitting: its roles, coordinates and objectives."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from bothways.arrays import Array, Point
+from bothways.elements import Element
+from bothways.graph.density import Density
+from bothways.graph.features import features, integer_range
+from bothways.graph.forward import Sampler, data_simulator
+from bothways.graph.labels import labelled
+from bothways.graph.roles import Names, Roles, assign_roles
+from bothways.graph.snapshot import graph_work, resolve, snapshot
+from bothways.graph.terms import Terms
+from bothways.likelihood.latent import Integration, Latent
+from bothways.numerics.constraint import Quantity
+from bothways.numerics.objective import Objective, Space, safe
+
+
+def prepare(model: Any, likelihood: Names, prior: Names, latent: Names) -> tuple[Any, Roles]:
+    """A private copy of the model, and the roles of its variables."""
+    frozen = snapshot(resolve(model))
+    with graph_work():
+        return frozen, assign_roles(frozen, likelihood, prior, latent)
+
+
+def home_of(density: Density) -> Array:
+    """The model's initial point. PyMC's is often off an ordered support; then it is moved on."""
+    return np.nan_to_num(density.chart.coordinates({}), nan=0.0, posinf=0.0, neginf=0.0)
+
+
+class Problem:
+    """Everything that is compiled for one model, shared by its fit, profiles and posterior."""
+
+    def __init__(self, model: Any, roles: Roles, integration: Integration = "auto") -> None:
+        self.model, self.roles, self.integration = model, roles, integration
+        self.terms = Terms(model, roles)
+        self.density = Density(self.terms)
+        self.chart = self.density.chart
+        self.features = features(self.terms)
+        limits = np.tile([-np.inf, np.inf], (self.chart.size, 1))
+        for name, segment in self.chart.segments.items():
+            if self.chart.integer[segment.indices].any():
+                limits[segment.indices] = integer_range(self.terms, name)
+        integer = self.chart.integer
+        self.space = Space(home_of(self.density), self.chart.logarithmic, integer, integer, limits)
+
+    @cached_property
+    def joint(self) -> Density:
+        """The density over the parameters and the latent variables."""
+        return Density(self.terms, self.roles.latent) if self.roles.latent else self.density
+
+    @cached_property
+    def latent(self) -> Latent:
+        return Latent(self.joint, home_of(self.joint), self.integration)
+
+    @cached_property
+    def simulate(self) -> Sampler:
+        return data_simulator(self.terms)
+
+    @property
+    def size_of_data(self) -> int:
+        return sum(getattr(array, "nnz", None) or np.size(array) for array in self.terms.data.values())
+
+    def with_observations(self, observations: Point) -> Self:
+        """The same compiled problem on other data."""
+        other = copy.copy(self)
+        other.density = other.joint = self.density.with_observations(observations)
+        if self.roles.latent:
+            other.joint = self.joint.with_observations(observations)
+            other.latent = self.latent.on(other.joint)
+        return other
+
+    def objective(self, latent: Latent | None = None) -> Objective:
+        """The log-likelihood of the parameters, with any latent variables integrated out."""
+        if not self.roles.latent:
+            program = self.density.likelihood
+            value, evaluate = safe(program.first, program, self.space)  # type: ignore[arg-type]
+            return Objective(value, evaluate, self.space, self.features.kinked)
+        current = latent or self.latent
+
+        def refined(x: Array) -> Objective | None:
+            finer = current.refined(x)
+            return finer and self.objective(finer)
+
+        value, evaluate = safe(current.marginal.value, current.marginal.evaluate, self.space)
+        return Objective(value, evaluate, self.space, self.features.kinked, refined)
+
+    def log_prior(self, weight: float = 1.0, jacobian: float = 0.0) -> Objective:
+        program = self.density.prior
+        weights = np.float64(weight), np.float64(jacobian)
+        value, evaluate = safe(
+            lambda x: program.first(x, *weights),
+            lambda x: program(x, *weights),  # type: ignore[arg-type,return-value]
+            self.space,
+        )
+        return Objective(value, evaluate, self.space)
+
+    def mark_stepwise(self, coordinates: Array) -> None:
+        self.space = replace(self.space, stepwise=self.space.stepwise | coordinates)
+
+    def values(self, x: Array, names: list[str] | None = None) -> dict[str, Array]:
+        """The natural values of the parameters and of the Deterministics made from them."""
+        names = names or self.density.reported
+        results = self.density.values(names)(x)
+        return {name: np.asarray(value) for name, value in zip(names, results, strict=True)}
+
+    def parameters_at(self, x: Array) -> dict[str, Array]:
+        return self.values(x, list(self.roles.parameters))
+
+    def dataset(self, arrays: Point, leading: tuple[str, ...] = ()) -> xr.Dataset:
+        return labelled(self.model, arrays, leading)
+
+    def axis_of(self, element: Element) -> int | None:
+        segment = self.chart.segments.get(element.name)
+        return segment.indices.start + element.index if segment and segment.elementwise else None
+
+    def is_angle(self, name: str) -> bool:
+        return name in self.chart.segments and self.chart.segments[name].circular
+
+    def quantity(self, element: Element) -> Quantity:
+        axis = self.axis_of(element)
+        names = [element.name] if element.name not in self.roles.parameters else list(self.roles.parameters)
+
+        def value(x: Array) -> float:
+            if axis is not None and self.is_angle(element.name):
+                return float(x[axis])
+            return float(self.values(x, names)[element.name].flat[element.index])
+
+        def exact(x: Array) -> Any:
+            return self.density.element(element.name)(x, np.int64(element.index))
+
+        evaluate: Callable[[Array], tuple[float, Array]] = safe(value, exact, self.space)[1]
+        return Quantity(value, evaluate, axis)
+
+    def pointwise(self, x: Array) -> dict[str, Array]:
+        """The log-likelihood of each row; ``x`` includes any latent variables."""
+        names = self.roles.evidence
+        return dict(zip(names, self.joint.pointwise(names)(x), strict=True))
+
+    @cached_property
+    def n_observations(self) -> float:
+        """The number of rows, or NaN if a Potential does not show how many it stands for."""
+        rows = 0.0
+        for name, values in self.pointwise(home_of(self.joint)).items():
+            counts = self.terms.counts(name)
+            hidden = name in self.roles.likelihood and np.ndim(values) == 0
+            rows += counts.sum() if counts is not None else np.nan if hidden else np.size(values)
+        return float(rows)

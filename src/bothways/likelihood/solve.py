@@ -1,0 +1,130 @@
+"""Find the highest maximum of a problem's likelihood."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.errors import BothwaysError, ConvergenceError, listed
+from bothways.likelihood.problem import Problem
+from bothways.likelihood.starts import Starts, mixture_scales
+from bothways.numerics.objective import Objective, moved
+from bothways.numerics.peak import Peak, settle
+from bothways.numerics.search import Landscape, search
+
+MOST_COORDINATES = 5000
+MOST_STEPWISE = 12
+_LARGE_DATA = 100_000
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A maximum, with all that is needed to profile and test around it."""
+
+    problem: Problem
+    objective: Objective
+    peak: Peak
+    rivals: Sequence[tuple[Array, float]] = ()
+    """The other maxima, with their log-likelihoods."""
+
+
+def check_size(problem: Problem) -> None:
+    if problem.chart.size > MOST_COORDINATES:
+        raise BothwaysError(
+            f"The model has {problem.chart.size} parameters; the limit is {MOST_COORDINATES}. If "
+            "most are random effects, name them in latent=."
+        )
+    if (integer := np.flatnonzero(problem.space.integer)).size > MOST_STEPWISE:
+        names = list(dict.fromkeys(map(problem.chart.owner, integer)))
+        raise BothwaysError(
+            f"{listed(names)} holds {len(integer)} integers, too many to search (the limit is "
+            f"{MOST_STEPWISE}). If they are latent states, pass latent={names}."
+        )
+
+
+def find_thresholds(problem: Problem, x: Array, starts: Starts) -> None:
+    """Mark the continuous parameters that the likelihood feels only through comparisons."""
+    if not problem.features.kinked or problem.roles.latent:
+        return
+    objective = problem.objective()
+    silent = ~problem.space.stepwise & (objective.evaluate(x)[1] == 0)
+    if not silent.any():
+        return
+    probes = [start for start, _ in zip(starts.varied(x), range(30), strict=False)]
+    probes = [probe for probe in probes if objective.value(probe) > -np.inf]
+    for probe in probes:
+        silent &= objective.evaluate(probe)[1] == 0
+    for j in np.flatnonzero(silent).tolist():
+        places = [*(probe[j] for probe in probes), -1e6, 1e6]
+        silent[j] = any(
+            -np.inf < objective.value(moved(probe, j, place)) != objective.value(probe)
+            for probe in probes[:3]
+            for place in places
+        )
+    problem.mark_stepwise(silent)
+
+
+def _restarts(problem: Problem) -> tuple[int, int]:
+    """How many restarts to make at least, and at most. They cost more on large data."""
+    heavy = problem.size_of_data > _LARGE_DATA or problem.chart.size > 60
+    if problem.space.stepwise.any():
+        return (0, 0) if problem.space.stepwise.sum() == 1 else (5, 10)
+    if problem.roles.latent:
+        return (6, 15) if problem.features.mixture else (0, 3) if heavy else (1, 6)
+    if problem.features.multimodal:
+        return (5, 12) if heavy else (30, 90)
+    return (1, 6) if heavy else (6, 40)
+
+
+def highest(
+    problem: Problem,
+    objective: Objective,
+    first: Array,
+    starts: Starts,
+    extra: list[Array],
+    advance: Callable[[], None] = lambda: None,
+    effort: float = 1.0,
+) -> Landscape:
+    least, most = (int(np.ceil(effort * count)) for count in _restarts(problem))
+    known = [*extra, *starts.marked()]
+    n_scanned = 12 * len(problem.features.periodic)
+
+    def restarts(around: Array) -> Iterator[Array]:
+        return chain(known, starts.scanned(objective, around), starts.varied(around))
+
+    segments = problem.chart.segments
+    groups = [np.arange(problem.chart.size)[segments[name].indices] for name in mixture_scales(problem)]
+    more = len(known) + n_scanned
+    return search(objective, first, restarts, least=least + more, most=most + more, scale_groups=groups, advance=advance)
+
+
+def accurate(objective: Objective, peak: Peak | None) -> tuple[Objective, Peak | None]:
+    """Settle again under finer integration rules until the rule is good enough at the peak."""
+    while peak and np.isfinite(peak.value) and (finer := objective.refined(peak.x)):
+        objective = finer
+        peak = settle(objective, peak.x, np.ones(len(peak.x), bool), peak.basis if peak.regular else None)
+    return objective, peak
+
+
+def not_converged(problem: Problem) -> ConvergenceError:
+    return ConvergenceError(
+        f"The search for the maximum over {listed(problem.roles.parameters)} did not converge from "
+        "any start. Pass initvals near the answer, and check that the likelihood is finite and "
+        "continuous there."
+    )
+
+
+def refit(solution: Solution, problem: Problem, x: Array, rng: np.random.Generator) -> Solution:
+    """The maximum on other data, starting from ``x``, with no compiling and few restarts."""
+    objective, starts = problem.objective(), Starts(problem, rng)
+    x = starts.possible(objective, x)
+    peak = None
+    if not problem.features.multimodal:
+        basis = solution.peak.basis if solution.peak.regular else None
+        peak = settle(objective, x, np.ones(len(x), bool), basis)
+    peak = peak or highest(problem, objective, x, starts, [], effort=0.2).best
+    if peak is None:
+        raise not_converged(problem)
+    return Solution(problem, objective, peak)

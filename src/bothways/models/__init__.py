@@ -1,0 +1,1 @@
+"""Ready-made models: functions of the data that return a plain PyMC model."""

@@ -1,0 +1,1 @@
+"""Numerical methods on callables and arrays; nothing here knows PyMC."""

@@ -1,0 +1,173 @@
+"""The one optimiser: Newton steps in a measured basis, carried between measurements by BFGS."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.numerics.curvature import Curvature, measure
+from bothways.numerics.objective import Objective, moved, rounding_noise
+
+TOLERANCE = 1e-7
+"""The squared length of the score, in standard errors, at which a climb ends."""
+
+
+class Outcome(Enum):
+    CONVERGED = auto()
+    STALLED = auto()
+    EXHAUSTED = auto()
+    COLLAPSED = auto()
+    """The objective grows without limit, as when a variance shrinks onto the data."""
+
+
+@dataclass(frozen=True)
+class Summit:
+    x: Array
+    value: float
+    gradient: Array
+    basis: Array
+    outcome: Outcome
+    curvature: Curvature | None = None
+    """Measured at ``x``, if the climb ended by measuring."""
+
+
+def _line_search(
+    objective: Objective, x: Array, value: float, direction: Array, slope: float
+) -> tuple[float, float, Array] | None:
+    """A step that meets the weak Wolfe conditions, which suit corners as well as smooth hills."""
+    space = objective.space
+    # A long leap in a log can land on the plateau by an edge, where the gradient says nothing.
+    allowed = np.maximum(3.0, 0.3 * np.abs(x - space.home))
+    reach = np.max(np.abs(direction) / allowed, where=space.logarithmic, initial=1e-300)
+    longest = 1 / reach
+    low, high, length = 0.0, np.inf, min(1.0, longest)
+    best = None
+    for _ in range(40):
+        trial, gradient = objective.evaluate(x + length * direction)
+        if trial > value + 1e-4 * length * slope:
+            low, best = length, (length, trial, gradient)
+            if gradient @ direction < 0.9 * slope or length >= longest:
+                break
+            length = min(4 * length, longest) if high == np.inf else (low + high) / 2
+        else:
+            high = length
+            shortfall = length * slope - (trial - value)
+            ratio = np.clip(0.5 * length * slope / shortfall, 0.1, 0.5)
+            length = (low + high) / 2 if low else length * ratio
+        if length * slope < 1e-15 * max(1.0, abs(value)) or high - low < 1e-3 * low:
+            break
+    if best and best[1] - value < 0.1 and best[0] * reach > 0.1:
+        # Far along an asymptote (a shape of 1e12) rounding errors can pass for gains.
+        noise = rounding_noise(objective, x + best[0] * direction, best[1], best[0] * direction)
+        if best[1] - value < 5 * noise:
+            return None
+    return best
+
+
+def quasi_newton(
+    objective: Objective, start: Summit, iterations: int, tolerance: float
+) -> Summit:
+    x, value, gradient, basis = start.x, start.value, start.gradient, start.basis
+    outcome = Outcome.EXHAUSTED
+    for _ in range(iterations):
+        score = gradient @ basis
+        slope = float(score @ score)
+        if slope < tolerance:
+            outcome = Outcome.CONVERGED
+            break
+        direction = basis @ score
+        found = _line_search(objective, x, value, direction, slope) if slope < np.inf else None
+        if found is None:
+            outcome = Outcome.STALLED
+            break
+        length, value, gradient = found
+        x = x + length * direction
+        step, change = length * score, score - gradient @ basis
+        if (bend := step @ change) > 0:
+            # The BFGS update of the covariance, applied to its square root.
+            correction = change / bend - step / np.sqrt(bend * (step @ step))
+            basis = basis - np.outer(length * direction, correction)
+    return Summit(x, value, gradient, basis, outcome)
+
+
+def _off_saddle(objective: Objective, x: Array, value: float, curvature: Curvature) -> Array | None:
+    for column in curvature.basis.T[curvature.bends < -0.01]:
+        for length in (1.0, -1.0, 0.1, -0.1, 0.003, -0.003):
+            step = length * column
+            if np.max(np.abs(step), where=objective.space.logarithmic, initial=0) > 5:
+                continue
+            if objective.value(x + step) > value + 1e-6:
+                return x + step
+    return None
+
+
+def off_plateau(objective: Objective, x: Array, value: float, free: Array) -> Array | None:
+    """A better point inland of a log or logit that has been left far out, where all is flat."""
+    space = objective.space
+    for j in np.flatnonzero(free & space.logarithmic & (np.abs(x - space.home) > 3)).tolist():
+        count = int(min(abs(x[j] - space.home[j]) / 1.5 + 3, 40))
+        best, best_value = None, value + 1e-6
+        for at in np.linspace(x[j], space.home[j] + 3 * np.sign(space.home[j] - x[j]), count)[1:]:
+            trial = objective.value(moved(x, j, at))
+            if trial < value - 0.01:
+                break
+            if trial > best_value:
+                best, best_value = moved(x, j, at), trial
+        if best is not None:
+            return best
+    return None
+
+
+def _beyond_resolution(objective: Objective, x: Array, free: Array, scales: Array) -> bool:
+    space = objective.space
+    far = np.abs(x - space.home)
+    sharp = np.any(free & (scales < 1e-13 * np.abs(x))) and np.any(far > 15)
+    return bool(sharp or np.any(free & space.logarithmic & (far > 150)))
+
+
+def climb(
+    objective: Objective,
+    x: Array,
+    free: Array,
+    basis: Array | None = None,
+    *,
+    verify: bool = True,
+    tolerance: float = TOLERANCE,
+    rounds: int = 150,
+) -> Summit:
+    """Climb from ``x`` to the nearest maximum over the ``free`` coordinates.
+
+    A ``basis`` from a nearby point saves the first measurement, and without ``verify`` BFGS's own
+    word that it has converged saves the last.
+    """
+    iterations = 10 + 2 * int(free.sum())
+    value, gradient = objective.evaluate(x)
+    summit = Summit(x, value, gradient, np.zeros((len(x), 0)), Outcome.STALLED)
+    scales = None
+    for _ in range(rounds if value > -np.inf else 0):
+        curvature = None
+        if basis is None:
+            curvature = measure(objective, x, free, scales)
+            basis, scales = curvature.basis, curvature.scales
+            if _beyond_resolution(objective, x, free, scales):
+                return Summit(x, value, gradient, basis, Outcome.COLLAPSED, curvature)
+        summit = quasi_newton(
+            objective, Summit(x, value, gradient, basis, Outcome.EXHAUSTED), iterations, tolerance
+        )
+        gain, basis = summit.value - value, None
+        x, value, gradient = summit.x, summit.value, summit.gradient
+        measured_here = curvature is not None and gain < max(tolerance, 1e-15 * abs(value))
+        if measured_here or (summit.outcome is Outcome.CONVERGED and not verify):
+            better = _off_saddle(objective, x, value, curvature) if curvature else None
+            if better is None:
+                better = off_plateau(objective, x, value, free)
+            if better is None:
+                # With a noisy objective the last digits cannot be confirmed by its values.
+                close = np.sum((gradient @ summit.basis) ** 2) < max(1e-5, tolerance)
+                outcome = Outcome.CONVERGED if close else Outcome.STALLED
+                kept = curvature if measured_here else None
+                return Summit(x, value, gradient, summit.basis, outcome, kept)
+            x = better
+            value, gradient = objective.evaluate(x)
+    return Summit(x, value, gradient, summit.basis, Outcome.EXHAUSTED)

@@ -1,0 +1,124 @@
+"""A function to maximise, with what the optimiser needs to know about its coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bothways.arrays import Array
+
+type Value = Callable[[Array], float]
+type Evaluate = Callable[[Array], tuple[float, Array]]
+
+
+@dataclass(frozen=True)
+class Space:
+    """The coordinates of an objective."""
+
+    home: Array
+    """An unremarkable point, such as the model's initial values."""
+    logarithmic: Array
+    """Logs and logits: one unit is a large move, and the edges of the support are at infinity."""
+    integer: Array
+    stepwise: Array
+    """Coordinates in which the objective moves only by jumps, the integer ones included."""
+    limits: Array
+    """For each coordinate, the lowest and highest values that may be tried."""
+
+    @classmethod
+    def real(cls, home: Array) -> "Space":
+        none = np.zeros(len(home), bool)
+        return cls(home, none, none, none, np.tile([-np.inf, np.inf], (len(home), 1)))
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A log density. It is minus infinity, never NaN, where it is undefined."""
+
+    value: Value
+    evaluate: Evaluate
+    """The value and its gradient."""
+    space: Space
+    kinked: bool = False
+    """Whether it may have corners or jumps."""
+    refined: Callable[[Array], "Objective | None"] = lambda x: None
+    """For an approximation: a closer one, if this is not accurate enough at ``x``."""
+
+    def plus(self, term: Evaluate) -> "Objective":
+        def evaluate(x: Array) -> tuple[float, Array]:
+            (value, gradient), (extra, slope) = self.evaluate(x), term(x)
+            return _defined(value + extra), gradient + slope
+
+        def refined(x: Array) -> Objective | None:
+            closer = self.refined(x)
+            return closer and closer.plus(term)
+
+        def value(x: Array) -> float:
+            return _defined(self.value(x) + term(x)[0])
+
+        return replace(self, value=value, evaluate=evaluate, refined=refined)
+
+    def times(self, power: float) -> "Objective":
+        def evaluate(x: Array) -> tuple[float, Array]:
+            value, gradient = self.evaluate(x)
+            return _defined(power * value), power * gradient
+
+        return Objective(lambda x: power * self.value(x), evaluate, self.space, self.kinked)
+
+
+def _defined(value: float) -> float:
+    return value if value < np.inf else -np.inf
+
+
+def moved(x: Array, coordinate: int, to: float) -> Array:
+    other = x.copy()
+    other[coordinate] = to
+    return other
+
+
+def numerical_slope(value: Value, x: Array, centre: float, coordinate: int) -> float:
+    """One partial derivative, with a step that adapts to the function's own scale."""
+    at = x[coordinate]
+    step, shrunk = 1e-4 * max(abs(at), 1e-2), False
+    for _ in range(8):
+        up, down = value(moved(x, coordinate, at + step)), value(moved(x, coordinate, at - step))
+        bend, change = abs(up + down - 2 * centre), abs(up - down)
+        if not bend < 1e-5 * (1 + change):
+            step, shrunk = step / 30, True
+        elif bend < 1e-10 and change < 1e-5 and not shrunk and step < 1e-2 * max(abs(at), 1.0):
+            step *= 30
+        else:
+            return (up - down) / (2 * step)
+    sides = [side for side in ((up - centre), (centre - down)) if np.isfinite(side)]
+    return float(np.mean(sides)) / (step * 30 if shrunk else step / 30) if sides else 0.0
+
+
+def safe(value: Value, evaluate: Evaluate | None, space: Space) -> tuple[Value, Evaluate]:
+    """Turn NaN and failures into minus infinity, and supply any gradient that is missing."""
+
+    def safe_value(x: Array) -> float:
+        try:
+            return _defined(float(value(x)))
+        except (np.linalg.LinAlgError, IndexError, ZeroDivisionError, OverflowError):
+            return -np.inf
+
+    def safe_evaluate(x: Array) -> tuple[float, Array]:
+        try:
+            result, gradient = evaluate(x) if evaluate else (value(x), np.full(len(x), np.nan))
+        except (np.linalg.LinAlgError, IndexError, ZeroDivisionError, OverflowError):
+            result = -np.inf
+        result = _defined(float(result))
+        if result == -np.inf:
+            return result, np.zeros(len(x))
+        if not np.isfinite(gradient @ gradient):
+            gradient = np.where(space.stepwise, 0.0, gradient)
+            for coordinate in np.flatnonzero(~np.isfinite(gradient)).tolist():
+                gradient[coordinate] = numerical_slope(safe_value, x, result, coordinate)
+        return result, gradient
+
+    return safe_value, safe_evaluate
+
+
+def rounding_noise(objective: Objective, x: Array, value: float, direction: Array) -> float:
+    """How much the objective wobbles along a direction when the true change is nil."""
+    return max(abs(objective.value(x + t * direction) - value) for t in (-3e-9, 1e-9, 5e-9))

@@ -1,0 +1,166 @@
+"""Climb to a local maximum and find out what kind it is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.numerics.ascent import Outcome, Summit, climb, off_plateau
+from bothways.numerics.curvature import STEP, Curvature, axis_scales, measure, remeasure
+from bothways.numerics.edges import find_edges
+from bothways.numerics.objective import Objective, moved
+from bothways.numerics.ridges import Ridge, explore
+from bothways.numerics.rough import against_walls, is_corner, is_singular, scramble
+from bothways.numerics.steps import best_steps, centre_steps
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A local maximum. Sides are +1, -1, or 0 for a coordinate that is not concerned."""
+
+    x: Array
+    value: float
+    basis: Array
+    """The directions with regular curvature, each one standard error long."""
+    edges: Array
+    """The side on which a coordinate's best value is at infinity."""
+    walls: Array
+    """The side on which the objective drops to minus infinity."""
+    collapsed: Array
+    """The side towards which the objective grows without limit."""
+    ridge: Ridge | None = None
+    cornered: bool = False
+    """The maximum is at a corner, so ``basis`` is empty and curvature means nothing."""
+
+    @property
+    def regular(self) -> bool:
+        held = self.edges.any() or self.walls.any() or self.collapsed.any()
+        return not (held or self.ridge or self.cornered)
+
+
+def bare_peak(x: Array, value: float) -> Peak:
+    none = np.zeros(len(x), int)
+    return Peak(x, value, np.zeros((len(x), 0)), none, none, none)
+
+
+def _collapse(objective: Objective, summit: Summit, free: Array) -> Array:
+    """The coordinates that have run far off, with the objective still rising steeply."""
+    x, space = summit.x, objective.space
+    sides = np.zeros(len(x), int)
+    scales = axis_scales(objective, x, free)[2]
+    if summit.outcome is not Outcome.COLLAPSED and not np.any(free & (scales < 1e-7 * np.abs(x))):
+        return sides
+    for j in np.flatnonzero(free & (np.abs(x - space.home) > 15)).tolist():
+        side = int(np.sign(x[j] - space.home[j]))
+        # Rising like the log of a variance: by equal amounts in equal steps.
+        near, far = (objective.value(moved(x, j, x[j] - side * back)) for back in (5, 10))
+        falls = summit.value - near, near - far
+        sides[j] = side * (min(falls) > 0.5 and max(falls) < 2 * min(falls))
+    return sides
+
+
+def _newton(objective: Objective, x: Array, basis: Array) -> Array:
+    value, gradient = objective.evaluate(x)
+    closer = x + basis @ (gradient @ basis)
+    return closer if objective.value(closer) > value - 1e-4 else x
+
+
+def _polished(objective: Objective, x: Array, basis: Array) -> Array:
+    """Solve the likelihood equation to rounding, judging by the score alone."""
+    best, least = x, np.inf
+    for _ in range(8):
+        value, gradient = objective.evaluate(x)
+        score = gradient @ basis
+        if value == -np.inf or not score @ score < least:
+            break
+        best, least, x = x, score @ score, x + basis @ score
+        if least < 1e-18:
+            break
+    return best
+
+
+def _split(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array, Array, Array]:
+    """The point after a Newton step, the directions with true curvature, and the rest.
+
+    True curvature survives both that step and a change in the size of the finite difference. The
+    apparent curvature of an asymptote, a curved ridge, a corner or rounding noise does not.
+    """
+    basis, flat = curvature.basis[:, curvature.bends > 0.9], curvature.basis[:, curvature.bends <= 0.9]
+    x = _newton(objective, x, basis)
+    basis, bends = remeasure(objective, x, basis, STEP / 4)
+    steady = np.abs(np.log(np.maximum(bends, 1e-9))) < 0.25
+    return x, basis[:, steady] / np.sqrt(bends[steady]), np.hstack([flat, basis[:, ~steady]])
+
+
+def ascend(objective: Objective, x: Array, free: Array, basis: Array | None = None, *, quick: bool = False) -> Summit:
+    """Reach a local maximum by whichever means the objective needs, without classifying it."""
+    smooth = free & ~objective.space.stepwise
+    if np.any(free & ~smooth):
+        x, basis = best_steps(objective, x, free), None
+    summit = climb(objective, x, smooth, basis, verify=not quick, rounds=25 if quick else 150)
+    if summit.outcome in (Outcome.STALLED, Outcome.EXHAUSTED) and summit.value > -np.inf:
+        blocked = against_walls(objective, summit.x, smooth)[1].any()
+        if blocked or objective.kinked:
+            return scramble(objective, summit.x, smooth, 4 if quick else 25)
+    return summit
+
+
+def settle(objective: Objective, x: Array, free: Array, basis: Array | None = None) -> Peak | None:
+    """The classified local maximum above ``x``, or None if the search did not converge."""
+    peak = bare_peak(x, objective.value(x))
+    if np.any(free & objective.space.stepwise):
+        x, walls, endless = centre_steps(objective, best_steps(objective, x, free), free)
+        peak, basis = replace(peak, walls=walls, edges=endless), None
+    smooth = free & ~objective.space.stepwise
+    edges, scrambled = peak.edges, False
+    for _ in range(12):
+        summit = climb(objective, x, smooth & (edges == 0), basis)
+        x, basis, walls = summit.x, None, peak.walls
+        if summit.value == -np.inf:
+            return None
+        if summit.outcome is not Outcome.CONVERGED:
+            if (collapsed := _collapse(objective, summit, smooth)).any():
+                return replace(bare_peak(x, np.inf), collapsed=collapsed)
+        touching = objective.kinked or summit.outcome is not Outcome.CONVERGED
+        if touching and against_walls(objective, x, smooth & (edges == 0))[1].any():
+            summit = scramble(objective, x, smooth & (edges == 0))
+            x, found = against_walls(objective, summit.x, smooth & (edges == 0))
+            if (singular := is_singular(objective, x, found)).any():
+                return replace(bare_peak(x, np.inf), walls=found, collapsed=found * singular)
+            if summit.outcome is not Outcome.CONVERGED:
+                return None
+            walls, scrambled = walls + found, True
+            summit = climb(objective, x, smooth & (edges == 0) & (walls == 0))
+        moving = smooth & (edges == 0) & (walls == 0)
+        curvature = summit.curvature or measure(objective, summit.x, moving)
+        x, found = find_edges(objective, summit, moving, curvature.scales)
+        if found.any() or x is not summit.x:
+            edges = edges + found
+            continue
+        if (inland := off_plateau(objective, x, summit.value, smooth & (edges != 0))) is not None:
+            x, edges = inland, np.where(inland == x, edges, 0)
+            continue
+        x, curved, flat = _split(objective, x, curvature)
+        x = _polished(objective, x, curved)
+        value, gradient = objective.evaluate(x)
+        peak = Peak(x, value, curved, edges, walls, peak.collapsed)
+        if not flat.size:
+            return peak if np.sum((gradient @ curved) ** 2) < 1e-6 else None
+        ridge = explore(objective, x, moving, curved, flat, curvature.scales)
+        better = max(ridge.points, key=objective.value)
+        if objective.value(better) > value + 1e-4:
+            x, peak = better, replace(peak, walls=peak.walls * ~smooth)
+            continue
+        cornered = any(is_corner(objective, x, value, column) for column in flat.T)
+        if objective.kinked and not ridge.drifting and (cornered or summit.outcome is not Outcome.CONVERGED):
+            if scrambled:
+                return replace(peak, basis=curved[:, :0], cornered=True)
+            summit, scrambled = scramble(objective, x, moving), True
+            if summit.outcome is not Outcome.CONVERGED:
+                return None
+            x = summit.x
+            continue
+        if summit.outcome is not Outcome.CONVERGED and np.sum((gradient @ curvature.basis) ** 2) > 1e-3:
+            return None
+        return replace(peak, basis=ridge.basis, ridge=ridge)
+    return None

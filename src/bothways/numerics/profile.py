@@ -1,0 +1,166 @@
+"""Follow a profile likelihood outwards from its peak, and find where it crosses a cut-off."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.numerics.constraint import Quantity, hold
+from bothways.numerics.curvature import without
+from bothways.numerics.objective import Objective, moved
+from bothways.numerics.peak import Peak, ascend
+from bothways.numerics.ascent import Outcome
+
+FAR = 1e150
+"""Infinity, for transforms that would turn the real thing into NaN."""
+
+type EndStatus = Literal["found", "edge", "open"]
+
+
+class HigherPoint(Exception):
+    """The profile rose above the peak that it started from."""
+
+    def __init__(self, x: Array, value: float) -> None:
+        self.x, self.value = x, value
+
+
+class LostTrack(Exception):
+    """The profile could not be followed to the cut-off."""
+
+
+@dataclass(frozen=True)
+class Station:
+    """One point of a profile."""
+
+    position: float
+    """The coordinate held, or for a general quantity its value."""
+    x: Array
+    value: float
+    slope: float
+    basis: Array | None
+    met: bool = True
+    """False if the position asked for was out of the quantity's range."""
+
+
+class Profile:
+    def __init__(self, objective: Objective, peak: Peak, quantity: Quantity, scale: float) -> None:
+        """``scale`` is a moderate change in the quantity, used where it has no standard error."""
+        self.objective, self.peak, self.quantity = objective, peak, quantity
+        self.ceiling = peak.value
+        """The highest value known; a profile that passes it has found a better maximum."""
+        axis, x = quantity.axis, peak.x
+        self.free = np.arange(len(x)) != axis
+        self.normal = quantity.evaluate(x)[1] if axis is None else 1.0 * ~self.free
+        self.logarithmic = axis is not None and bool(objective.space.logarithmic[axis])
+        along = self.normal @ peak.basis
+        error = float(np.linalg.norm(along))
+        self.tangent = peak.basis @ along / error**2 if error else np.zeros(len(x))
+        if axis is not None:
+            scale = 1.0 if self.logarithmic else scale
+        self.scale = error if error > 1e-3 * scale or (error and peak.regular) else scale
+        basis = peak.basis if peak.regular else None
+        if basis is not None and axis is not None:
+            basis = without(basis, self.normal) * self.free[:, None]
+        position = quantity.value(x) if axis is None else x[axis]
+        self.origin = Station(position, x, peak.value, 0.0, basis)
+
+    def at(self, position: float, near: Station, slope: float | None = None) -> Station:
+        """The profile at ``position``, starting the search from a neighbouring point."""
+        objective, axis = self.objective, self.quantity.axis
+        travelled = near.position - self.origin.position
+        tangent = (near.x - self.peak.x) / travelled if travelled else self.tangent
+        guess = near.x + np.where(objective.space.stepwise, 0, tangent) * (position - near.position)
+        if axis is None:
+            scale = max(self.scale, abs(position - self.origin.position) / 2)
+            closer = abs(self.quantity.value(guess) - position) < abs(near.position - position) / 2
+            start = guess if closer and objective.value(guess) > near.value - 10 else near.x
+            held = hold(
+                objective, start, self.free, [self.quantity], np.array([position]), np.array([scale]),
+                basis=self.origin.basis, slopes=np.array([near.slope if slope is None else slope]),
+                precision=max(1e-7, 0.03 * abs(position - near.position) / scale),
+            )  # fmt: skip
+            summit = held.summit
+            found = Station(held.reached[0], summit.x, held.value, held.slopes[0], None, held.met)
+        else:
+            starts = [moved(x, axis, position) for x in (guess, near.x)]
+            start = max(starts, key=objective.value) if len(guess) > 1 else starts[0]
+            summit = ascend(objective, start, self.free, near.basis, quick=near.basis is not None)
+            basis = summit.basis if near.basis is not None and summit.basis.size else None
+            found = Station(position, summit.x, summit.value, summit.gradient[axis], basis)
+        if found.value > self.ceiling + 1e-3 and summit.outcome is not Outcome.COLLAPSED:
+            raise HigherPoint(found.x, found.value)
+        return found
+
+    def _root(self, station: Station) -> float:
+        """The square root of the likelihood-ratio statistic, which is nearly linear in position."""
+        return float(np.sqrt(2 * max(self.peak.value - station.value, 0.0)))
+
+    def _newton(self, station: Station, cutoff: float) -> float:
+        root = self._root(station)
+        return (root - cutoff) * root / station.slope if station.slope and root > 1e-3 else np.nan
+
+    def _limit(self, station: Station, side: int) -> tuple[float, EndStatus]:
+        axis = self.quantity.axis
+        value = side * np.inf if axis is None else self.quantity.value(moved(station.x, axis, side * FAR))
+        if abs(value) < FAR**0.5:
+            return value, "edge"
+        return np.copysign(np.inf, value), "open"
+
+    def end(self, side: int, cutoff: float) -> tuple[float, EndStatus, Station]:
+        """Where the root statistic reaches ``cutoff`` on one side: value, status and last point."""
+        axis, inner, outer = self.quantity.axis, self.origin, None
+        if axis is not None and side == self.peak.edges[axis]:
+            return *self._limit(inner, side), inner
+        if axis is not None and side == self.peak.walls[axis] and len(self.free) == 1:
+            return self.quantity.value(inner.x), "edge", inner
+        stride, latest = cutoff * self.scale, inner
+        for _ in range(150):
+            travelled = abs(inner.position - self.origin.position)
+            position = latest.position + self._newton(latest, cutoff)
+            if outer is None:
+                if self.logarithmic:
+                    stride = min(stride, 2 + 0.2 * travelled)
+                if not 0 < side * (position - inner.position) < stride:
+                    position = inner.position + side * stride
+            elif not (position - inner.position) * (outer.position - position) > 0:
+                position = (inner.position + outer.position) / 2
+            expected = -side * cutoff / self.scale if latest is self.origin else latest.slope
+            near = latest if self._root(latest) < 2 * cutoff else inner
+            station = self.at(position, near, expected)
+            if station.value == -np.inf:
+                # A wall, unless it gives way to smaller steps that let the others keep up.
+                stride, outer, latest = abs(position - inner.position) / 3, None, inner
+                if stride < 1e-10 * self.scale:
+                    return self.quantity.value(inner.x), "edge", inner
+                continue
+            root, latest = self._root(station), station
+            if abs(root - cutoff) < (1e-6 if self.objective.kinked or axis is None else 5e-4):
+                x = station.x
+                if axis is not None and abs(step := self._newton(station, cutoff)) < 1e-2 * self.scale:
+                    x = moved(x, axis, station.position + step)
+                return self.quantity.value(x), "found", station
+            if root > cutoff:
+                outer = station
+            else:
+                level = root > 0.05 and abs(station.value - inner.value) < 2e-5
+                moved_by, inner = abs(station.position - inner.position), station
+                if outer is None:
+                    if not station.met and moved_by < 0.5 * stride:
+                        return _tidy(station.position, self.scale), "edge", station
+                    far = travelled > (60 if self.logarithmic else 1e7 * self.scale)
+                    if far or (level and moved_by > (1.9 if self.logarithmic else 30 * self.scale)):
+                        return *self._limit(station, side), station
+                    stride *= 2 if self.logarithmic else 4
+            if outer and abs(outer.position - inner.position) < 1e-7 * self.scale:
+                # Either the profile jumps here, or the outer point was not properly maximised.
+                again = self.at(outer.position, inner)
+                if self._root(again) > cutoff:
+                    return self.quantity.value(inner.x), "found", inner
+                inner, latest, outer, stride = again, again, None, self.scale / 4
+        raise LostTrack
+
+
+def _tidy(value: float, scale: float) -> float:
+    """An edge approached to within a millionth of the scale, without the leftover digits."""
+    return round(value, 5 - int(np.floor(np.log10(scale)))) + 0.0

@@ -1,0 +1,97 @@
+"""Maximise where calculus does not apply: at corners, and against walls where the density ends."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bothways.arrays import Array
+from bothways.numerics.ascent import Outcome, Summit, climb, quasi_newton
+from bothways.numerics.objective import Objective, moved
+
+_MOST_FOR_SIMPLEX = 20
+
+
+def _units(objective: Objective, x: Array) -> Array:
+    size = np.maximum(np.abs(x), 1e-3 * np.abs(objective.space.home))
+    return np.where(objective.space.logarithmic | (size == 0), 1.0, size)
+
+
+def against_walls(objective: Objective, x: Array, free: Array) -> tuple[Array, Array]:
+    """Press ``x`` against every wall that it touches; return it and the side of each wall."""
+    walls = np.zeros(len(x), int)
+    for j, unit in zip(np.flatnonzero(free).tolist(), _units(objective, x)[free], strict=True):
+        sides = [s for s in (1, -1) if objective.value(moved(x, j, x[j] + 1e-7 * s * unit)) == -np.inf]
+        if not sides:
+            continue
+        walls[j] = sides[0]
+        inside, outside = x[j], x[j] + 1e-7 * sides[0] * unit
+        for _ in range(60 if len(sides) == 1 else 0):
+            middle = (inside + outside) / 2
+            possible = objective.value(moved(x, j, middle)) > -np.inf
+            inside, outside = (middle, outside) if possible else (inside, middle)
+        if objective.value(moved(x, j, inside)) >= objective.value(x) - 1e-9:
+            x = moved(x, j, inside)
+    return x, walls
+
+
+def _simplex(objective: Objective, x: Array, axes: Array) -> Array:
+    size = axes.shape[1]
+    options = {
+        "initial_simplex": np.vstack([np.zeros(size), np.eye(size)]),
+        "xatol": 1e-9,
+        "fatol": 1e-11,
+        "maxfev": 500 * size,
+        "adaptive": size > 2,
+    }
+    found = minimize(
+        lambda u: -objective.value(x + axes @ u), np.zeros(size), method="Nelder-Mead", options=options
+    )
+    return x + axes @ found.x
+
+
+def scramble(objective: Objective, x: Array, free: Array, rounds: int = 25) -> Summit:
+    """Alternate sliding along walls, BFGS and Nelder-Mead until none of them gains anything."""
+    value, rng = objective.value(x), np.random.default_rng(0)
+    size, idle = int(free.sum()), 0
+    outcome = Outcome.EXHAUSTED
+    for attempt in range(rounds):
+        before = value
+        x, walls = against_walls(objective, x, free)
+        sliding = free & (walls == 0)
+        summit = climb(objective, x, sliding, rounds=4)
+        if summit.outcome is Outcome.COLLAPSED:
+            return summit
+        axes = np.diag(_units(objective, x))
+        if summit.outcome is not Outcome.CONVERGED or not walls.any():
+            # BFGS learns the shape of a corner if it is not interrupted by fresh measurements.
+            start = Summit(summit.x, summit.value, summit.gradient, 0.01 * axes[:, sliding], outcome)
+            summit = quasi_newton(objective, start, 100 + 60 * size, 1e-13)
+        x = summit.x
+        if 1 < size <= _MOST_FOR_SIMPLEX or (size == 1 and not walls.any()):
+            turn = np.linalg.qr(rng.normal(size=(size, size)))[0]
+            x = _simplex(objective, x, axes[:, free] @ turn * (0.05, 0.002)[attempt % 2])
+        value = objective.value(x)
+        idle = idle + 1 if value - before < 1e-9 else 0
+        if idle >= (1 if size == 1 else 2):
+            outcome = Outcome.CONVERGED
+            break
+    x, _ = against_walls(objective, x, free)
+    return Summit(x, *objective.evaluate(x), np.zeros((len(x), 0)), outcome)
+
+
+def is_singular(objective: Objective, x: Array, walls: Array) -> Array:
+    """The walls at which the objective rises without limit, as log(distance) does."""
+    value, units = objective.value(x), _units(objective, x)
+    singular = np.zeros(len(x), bool)
+    for j in np.flatnonzero(walls).tolist():
+        near, far = (objective.value(moved(x, j, x[j] - walls[j] * units[j] * d)) for d in (1e-12, 1e-10))
+        singular[j] = near - far > 0.05 and value - near > 0.05 * (near - far) and far > -np.inf
+    return singular
+
+
+def is_corner(objective: Objective, x: Array, value: float, direction: Array) -> bool:
+    """Whether the objective falls on both sides, and no faster than a straight line would."""
+    near, far = (
+        [value - objective.value(x + side * length * direction) for side in (1, -1)]
+        for length in (0.1, 1.0)
+    )
+    return min(far) > 1e-8 and sum(near) > 0.02 * sum(far)

@@ -1,0 +1,137 @@
+"""Look for the highest of several maxima."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.numerics.ascent import Outcome, climb
+from bothways.numerics.curvature import axis_scales
+from bothways.numerics.objective import Objective, moved
+from bothways.numerics.peak import Peak, ascend, settle
+
+# Log-likelihoods closer than this belong to the same maximum, or to mirror images of it.
+_SAME = 2e-4
+# A normal component's log scale has information 2 for each point that it holds.
+_SCALE_ON_FOUR_POINTS = 1 / np.sqrt(2 * 4)
+
+
+@dataclass(frozen=True)
+class Landscape:
+    best: Peak | None
+    others: list[tuple[Array, float]]
+    """The distinct lower maxima, highest first."""
+    mirrored: bool
+    """Whether an equally high maximum was met elsewhere, as when labels switch."""
+    spike: Array | None
+    """A point where the objective is higher, but only by closing in on a few observations."""
+    n_starts: int
+
+
+def _is_spike(objective: Objective, x: Array, usual: Array, free: Array) -> bool:
+    """Whether a scale has shrunk far below its usual size and rests on a few points."""
+    shrunk = free & objective.space.logarithmic & (x < usual - 2.5)
+    scales = axis_scales(objective, x, shrunk)[2]
+    return bool(np.any(shrunk & (scales > _SCALE_ON_FOUR_POINTS) & (scales < 1.5)))
+
+
+def line_peaks(objective: Objective, x: Array, free: Array, j: int, places: Array) -> list[Array]:
+    """Starts at the strongest features of a fine scan along one coordinate, such as a frequency."""
+    values = np.array([objective.value(moved(x, j, place)) for place in places])
+    finite = np.isfinite(values)
+    # With the phase wrong, the true frequency shows as a trough.
+    height = np.where(finite, np.abs(values - np.median(values[finite])), 0)
+    tops = np.flatnonzero((height >= np.roll(height, 1)) & (height > np.roll(height, -1)))
+    others = free & ~objective.space.stepwise & (np.arange(len(x)) != j)
+    return [
+        climb(objective, moved(x, j, places[k]), others, verify=False, tolerance=1e-3, rounds=3).x
+        for k in tops[np.argsort(-height[tops])[:12]]
+    ]
+
+
+def search(
+    objective: Objective,
+    first: Array,
+    starts: Callable[[Array], Iterable[Array]],
+    *,
+    least: int,
+    most: int,
+    scale_groups: list[Array] | None = None,
+    advance: Callable[[], None] = lambda: None,
+) -> Landscape:
+    """Settle from ``first``, then restart ``least`` times, or ``most`` if maxima turn out to differ.
+
+    ``starts(best)`` supplies the restarts. ``scale_groups`` lists the coordinates of each vector
+    of a mixture's scales, among which spikes are looked for.
+    """
+    free = np.ones(len(first), bool)
+    best = settle(objective, first, free)
+    collapsed = None
+    met: list[tuple[Array, float]] = []
+    spike, mirrored, count = None, False, 0
+
+    def spiky(x: Array) -> bool:
+        usual = np.full(len(x), -np.inf)
+        for group in scale_groups or []:
+            usual[group] = x[group].max()
+        return _is_spike(objective, x, usual, free)
+
+    if best and best.collapsed.any():
+        collapsed, spike, best = best, best.x, None
+    elif best and spiky(best.x):
+        collapsed, spike, best = best, best.x, None
+    for start in starts(best.x if best else objective.space.home):
+        if count >= (most if met or spike is not None or not best else least):
+            break
+        count += 1
+        advance()
+        if objective.value(start) == -np.inf:
+            continue
+        summit = ascend(objective, start, free, quick=True)
+        if best and abs(summit.value - best.value) < _SAME:
+            if best.regular and best.basis.size:
+                apart = np.abs(summit.x - best.x) > np.linalg.norm(best.basis, axis=1)
+                mirrored |= bool(np.any(apart & (np.abs(np.cos(summit.x - best.x) - 1) > 1e-3)))
+            continue
+        if summit.outcome is Outcome.COLLAPSED or spiky(summit.x):
+            spike = summit.x
+            if not best and not collapsed:
+                collapsed = settle(objective, summit.x, free)
+        elif best and summit.value < best.value:
+            if summit.outcome is Outcome.CONVERGED:
+                met.append((summit.x, summit.value))
+        elif found := settle(objective, summit.x, free):
+            if found.collapsed.any() or spiky(found.x):
+                collapsed, spike = collapsed or found, found.x
+            elif not best or found.value > best.value:
+                met += [(best.x, best.value)] if best else []
+                best, mirrored = found, False
+        elif best:
+            # Something is higher than the best maximum, and it could not be pinned down.
+            best, met = None, [*met, (summit.x, summit.value)]
+    if best and any(value > best.value + _SAME for _, value in met):
+        best = None
+    if best and collapsed and not best.regular and not scale_groups:
+        best = None
+    others = _distinct(objective, met, best.value) if best else []
+    return Landscape(best or collapsed, others, mirrored, spike if best else None, count + 1)
+
+
+def _distinct(
+    objective: Objective, met: list[tuple[Array, float]], top: float, most: int = 8
+) -> list[tuple[Array, float]]:
+    """The highest of the points met that prove, on a closer look, to be separate maxima."""
+    kept: list[tuple[Array, float]] = []
+    smooth = ~objective.space.stepwise
+
+    def is_new(value: float) -> bool:
+        return all(abs(value - other) > _SAME for other in [top, *(v for _, v in kept)])
+
+    for x, value in sorted(met, key=lambda pair: -pair[1]):
+        if len(kept) < most and is_new(value):
+            summit = climb(objective, x, smooth, rounds=3)
+            curved = summit.curvature is not None and np.all(summit.curvature.bends > 0.9)
+            if (curved or objective.kinked) and is_new(summit.value) and summit.value < top:
+                kept.append((summit.x, summit.value))
+    return kept
