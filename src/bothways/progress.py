@@ -7,11 +7,16 @@ from rich.console import Console
 from rich.progress import Progress
 
 
+def is_shown(enabled: bool) -> bool:
+    return enabled and ((console := Console(stderr=True)).is_terminal or console.is_jupyter)
+
+
 @contextmanager
 def progress(label: str, total: int | None, enabled: bool) -> Iterator[Callable[..., None]]:
     """Yield a function that advances a bar, which is drawn only in a terminal or a notebook."""
-    console = Console(stderr=True)
-    shown = enabled and (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, transient=True, disable=not shown) as bar:
+    if not is_shown(enabled):
+        yield lambda steps=1: None
+        return
+    with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=total)
         yield lambda steps=1: bar.advance(task, steps)

@@ -85,6 +85,9 @@ class Chart:
         for name in self.names:
             self._place(terms.model[name])
         self.size = len(self.integer)
+        self.circular = np.zeros(self.size, bool)
+        for segment in self.segments.values():
+            self.circular[segment.indices] = segment.circular
 
     def _add(self, variable: Variable) -> None:
         terms, name = self.terms, variable.name

@@ -1,7 +1,7 @@
 """The compiled likelihood and prior of a model, as functions of one flat vector."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable
 
-from bothways.arrays import Array, Point
+from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
 from bothways.graph.chart import Chart
 from bothways.graph.program import Program
@@ -39,13 +39,9 @@ class Density:
         self._own: dict[Any, Program] = {}
         self._changes: dict[Variable, Array] = {}
 
-    def with_observations(self, observations: Point) -> Self:
+    def with_data(self, changes: Mapping[Variable, Array]) -> Self:
         other = copy.copy(self)
-        placeholders = self.terms.observations
-        other._changes = {
-            placeholders[name]: np.asarray(data, placeholders[name].dtype)
-            for name, data in observations.items()
-        }
+        other._changes = {key: np.asarray(data, key.dtype) for key, data in changes.items()}
         other._own = {}
         return other
 
@@ -115,6 +111,30 @@ class Density:
 
         return self.program("prior", build)
 
+    @property
+    def posterior(self) -> Program:
+        """x -> log posterior density of the coordinates, gradient."""
+
+        def build() -> tuple[list[Variable], list[Variable]]:
+            cost = total([*self.likelihood_terms(), self._log_prior(), self._log_jacobian()])
+            return [], self.with_gradient(cost)
+
+        return self.program("posterior", build)
+
+    @property
+    def log_jacobian(self) -> Program:
+        """x -> the log Jacobian of every variable's transform."""
+        return self.program("jacobian", lambda: ([], [total(list(self.chart.log_jacobian.values()))]))
+
+    def own_prior(self, name: str) -> Program:
+        """x -> the log prior density of each coordinate of an elementwise variable."""
+
+        def build() -> tuple[list[Variable], list[Variable]]:
+            [density] = self.chart.on_pieces([self.terms.logps[name]])
+            return [], [density + self.chart.log_jacobian[name]]
+
+        return self.program(("own prior", name), build)
+
     def _natural(self, name: str) -> Variable:
         if name in self.chart.natural:
             return self.chart.natural[name]
@@ -150,5 +170,5 @@ class Density:
 
     def pointwise(self, names: Sequence[str]) -> Program:
         """x -> the pointwise log density of each named variable or Potential."""
-        graphs = [self.terms.logps[name] for name in names]
+        graphs = [self.terms.rows(name) for name in names]
         return self.program(("pointwise", *names), lambda: ([], self.chart.on_pieces(graphs)))

@@ -9,6 +9,7 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph import Variable
 from pytensor.graph.traversal import toposort, walk
 
+from bothways.arrays import Array
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import rewritten
 from bothways.graph.supports import as_plain, distribution, family, transform_of
@@ -75,6 +76,14 @@ def features(terms: Terms) -> Features:
     return Features(kinked, mixture, multimodal, periodic, scales, looped)
 
 
+def _constant(terms: Terms, graph: Variable) -> Array | None:
+    """The value of a distribution's input, unless it depends on a free variable."""
+    [plain] = rewritten(terms.lower(substitute([as_plain(graph)], terms.valued)), "fast_run")
+    if terms.inputs_of([plain]):
+        return None
+    return np.asarray(interpret(list(terms.data), [plain])(*terms.data.values())[0])
+
+
 def integer_range(terms: Terms, name: str) -> tuple[float, float]:
     """Bounds that hold every value of an integer variable; infinite where they are unknown."""
     variable = terms.model[name]
@@ -88,10 +97,8 @@ def integer_range(terms: Terms, name: str) -> tuple[float, float]:
     inputs = op.dist_params(variable.owner)
 
     def constant(graph: Variable, unknown: float, extreme: np.ufunc) -> float:
-        [plain] = rewritten(terms.lower(substitute([as_plain(graph)], terms.valued)), "fast_run")
-        if terms.inputs_of([plain]):
-            return unknown
-        return float(extreme.reduce(interpret(list(terms.data), [plain])(*terms.data.values())[0], None))
+        value = _constant(terms, graph)
+        return unknown if value is None else float(extreme.reduce(value, None))
 
     if kind == "categorical":
         return 0, constant(inputs[0].shape[-1] - 1, np.inf, np.maximum)
@@ -101,3 +108,14 @@ def integer_range(terms: Terms, name: str) -> tuple[float, float]:
         return constant(inputs[0], -np.inf, np.minimum), constant(inputs[1], np.inf, np.maximum)
     counts = {"poisson", "negativebinomial", "geometric", "hypergeometric", "discreteweibull"}
     return (0, np.inf) if kind in counts else (-np.inf, np.inf)
+
+
+def n_trials(terms: Terms, name: str) -> float | None:
+    """How many single trials a binomial or multinomial variable's rows add up to."""
+    variable, observed = terms.model[name], terms.data[terms.observations[name]]
+    if family(variable) == "multinomial":
+        return float(observed.sum())
+    if family(variable) != "binomial" or distribution(variable) is not variable.owner.op:
+        return None
+    sizes = _constant(terms, variable.owner.op.dist_params(variable.owner)[0])
+    return None if sizes is None else float(np.broadcast_to(sizes, observed.shape).sum())

@@ -50,14 +50,17 @@ def improper(terms: Terms) -> set[str]:
     }
 
 
-def draws_match_prior(terms: Terms) -> bool:
-    """Whether forward draws follow the prior that the posterior uses."""
+def reshaped(terms: Terms, given: Sequence[str] = ()) -> set[str]:
+    """The free variables whose forward draws would miss an ordering or a prior Potential."""
     model = terms.model
-    return not terms.roles.prior and not any(is_narrowed(model, rv) for rv in model.free_RVs)
+    touched = [rv for rv in model.free_RVs if is_narrowed(model, rv)]
+    sources = set(touched) | reaching(model, [*touched, *(model[name] for name in terms.roles.prior)])
+    sources -= {model[name] for name in given}
+    return {rv.name for rv in model.free_RVs if sources & ({rv} | reaching(model, [rv]))}
 
 
-def data_simulator(terms: Terms) -> Sampler:
-    """A function that draws new observations, and any latent variables behind them."""
+def data_simulator(terms: Terms, given: Sequence[str] = ()) -> Sampler:
+    """A function that draws new observations, given the parameters or the variables named."""
     roles = terms.roles
     if roles.likelihood:
         raise BothwaysError(
@@ -66,7 +69,7 @@ def data_simulator(terms: Terms) -> Sampler:
         )
     custom = {name: own for name in roles.observed if (own := annotation(terms.model[name]).simulate)}
     plain = [name for name in roles.observed if name not in custom]
-    draw = forward_sampler(terms, plain, roles.parameters)
+    draw = forward_sampler(terms, plain, given or roles.parameters)
 
     def simulate(rng: np.random.Generator, point: Point) -> dict[str, Array]:
         try:

@@ -21,6 +21,7 @@ from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType, basic, math
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomGeneratorType
 from pytensor.tensor.shape import Reshape, Shape_i, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, Subtensor
 from scipy import special
@@ -195,10 +196,11 @@ def node_function(node: Apply) -> Callable[..., Sequence[Any]]:
 
 
 def _compile_alone(node: Apply) -> Callable[..., Sequence[Any]]:
-    # A loop is the one node for which Python is never fast enough.
+    # A loop in a density runs too often for Python; one that draws numbers does not repay Numba.
+    draws = any(isinstance(variable.type, RandomGeneratorType) for variable in node.inputs)
     inputs = [variable.type() for variable in node.inputs]
     outputs = node.op.make_node(*inputs).outputs
-    return pytensor.function(inputs, outputs, mode="NUMBA", on_unused_input="ignore")
+    return pytensor.function(inputs, outputs, mode="FAST_COMPILE" if draws else "NUMBA", on_unused_input="ignore")
 
 
 def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:

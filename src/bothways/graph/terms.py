@@ -14,6 +14,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.sparse import SparseTensorType
 from pytensor.tensor import TensorType
+from pytensor.tensor.math import Sum
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.xtensor import as_xtensor
 from pytensor.xtensor.type import XTensorType
@@ -150,6 +151,20 @@ class Terms:
         names = [name for name in self.roles.parameters if needs_guard(model, model[name])]
         names += [name for name in self.roles.prior if may_exclude(model[name], model)]
         return {name: guard(self.logps[name]) for name in names}
+
+    def rows(self, name: str) -> Variable:
+        """A variable's log density by row; for a Potential that is a plain sum, what it sums."""
+        term = self.logps[name]
+        summed = term.owner and isinstance(term.owner.op, Sum) and term.ndim == 0
+        return term.owner.inputs[0] if summed and name in self.roles.likelihood else term
+
+    def weigh_rows(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Variable]:
+        """Multiply each row of the likelihood by a weight; return the weights' placeholders."""
+        weights = {name: pt.tensor(dtype="float64", shape=shape) for name, shape in shapes.items()}
+        for name, weight in weights.items():
+            self.data[weight] = np.ones(shapes[name])
+            self.logps[name] = pt.switch(pt.gt(weight, 0), weight * self.rows(name), 0.0)
+        return weights
 
     def counts(self, name: str) -> Array | None:
         return annotation(self.model[name]).counts

@@ -30,6 +30,14 @@ LARGEST_SHOWN_DETERMINISTIC = 12
 type IntervalMethod = Literal["profile", "wald", "simulated"]
 
 
+def shown_names(estimate: xr.Dataset, roles: Roles) -> list[str]:
+    return [
+        str(name)
+        for name, values in estimate.items()
+        if name in roles.parameters or 0 < values.size <= LARGEST_SHOWN_DETERMINISTIC
+    ]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """A maximum-likelihood fit. Every number is on the natural scale."""
@@ -80,13 +88,8 @@ class Fit:
 
     def elements(self, var_names: VarNames = None, coords: Coords = None) -> list[Element]:
         """The named elements; by default the parameters and the small Deterministics."""
-        if var_names is None:
-            var_names = [
-                str(name)
-                for name, values in self.estimate.items()
-                if name in self.roles.parameters or values.size <= LARGEST_SHOWN_DETERMINISTIC
-            ]
-        return select(self.estimate, var_names, coords)
+        names = shown_names(self.estimate, self.roles) if var_names is None else var_names
+        return select(self.estimate, names, coords)
 
     def profile_interval(self, element: Element, ci_prob: float) -> Interval:
         key = element.label, ci_prob

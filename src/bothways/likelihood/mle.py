@@ -26,6 +26,7 @@ from bothways.likelihood.problem import Problem, prepare
 from bothways.likelihood.solve import (
     Solution,
     accurate,
+    accurate_at,
     check_size,
     find_thresholds,
     highest,
@@ -97,7 +98,6 @@ def mle(
     >>> fit = bw.mle(model)
     >>> fit.status, fit.estimate["mu"], fit.interval("mu")
     """
-    require_choice("integration", integration, ["auto", "laplace"])
     problem = Problem(*prepare(model, likelihood, prior, latent), integration)
     return fit_problem(problem, latent is None, initvals, method, random_seed, progressbar)
 
@@ -129,9 +129,8 @@ def fit_problem(
         objective, peak = accurate(problem.objective(), landscape.best)
     if peak is None:
         raise not_converged(problem)
-    if problem.roles.latent:
-        while np.isfinite(peak.value) and (finer := problem.latent.refined(peak.x)):
-            problem.latent = finer
+    if np.isfinite(peak.value):
+        accurate_at(problem, peak.x)
     fit = _assemble(Solution(problem, objective, peak, landscape.others), replace(landscape, best=peak), route)
     if fit.status in (Status.UNBOUNDED, Status.UNIDENTIFIED):
         warnings.warn(fit.message, EstimateWarning, stacklevel=4)
@@ -203,7 +202,7 @@ def _assemble(solution: Solution, landscape: Landscape, first: str) -> Fit:
         parameter_status=problem.dataset(flat.split(estimates.status)),
         score=problem.dataset(parameters.split(natural_score(parameters, solution.objective, peak))),
         cov=pd.DataFrame(cov, labels, labels),
-        loglik=peak.value,
+        loglik=round(peak.value, 13) + 0.0,
         df=estimates.rank,
         n_observations=problem.n_observations,
         maxima=pd.DataFrame(maxima, columns=["loglik", *labels[own]]),

@@ -1,7 +1,7 @@
 """A model prepared for fitting: its roles, coordinates and objectives."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +11,7 @@ import xarray as xr
 
 from bothways.arrays import Array, Point
 from bothways.elements import Element
+from bothways.errors import require_choice
 from bothways.graph.density import Density
 from bothways.graph.features import features, integer_range
 from bothways.graph.forward import Sampler, data_simulator
@@ -35,21 +36,26 @@ def home_of(density: Density) -> Array:
     return np.nan_to_num(density.chart.coordinates({}), nan=0.0, posinf=0.0, neginf=0.0)
 
 
+def space_of(density: Density) -> Space:
+    chart = density.chart
+    limits = np.tile([-np.inf, np.inf], (chart.size, 1))
+    for name, segment in chart.segments.items():
+        if chart.integer[segment.indices].any():
+            limits[segment.indices] = integer_range(density.terms, name)
+    return Space(home_of(density), chart.logarithmic, chart.integer, chart.integer, chart.circular, limits)
+
+
 class Problem:
     """Everything that is compiled for one model, shared by its fit, profiles and posterior."""
 
     def __init__(self, model: Any, roles: Roles, integration: Integration = "auto") -> None:
+        require_choice("integration", integration, ["auto", "laplace"])
         self.model, self.roles, self.integration = model, roles, integration
         self.terms = Terms(model, roles)
         self.density = Density(self.terms)
         self.chart = self.density.chart
         self.features = features(self.terms)
-        limits = np.tile([-np.inf, np.inf], (self.chart.size, 1))
-        for name, segment in self.chart.segments.items():
-            if self.chart.integer[segment.indices].any():
-                limits[segment.indices] = integer_range(self.terms, name)
-        integer = self.chart.integer
-        self.space = Space(home_of(self.density), self.chart.logarithmic, integer, integer, limits)
+        self.space = space_of(self.density)
 
     @cached_property
     def joint(self) -> Density:
@@ -70,10 +76,13 @@ class Problem:
 
     def with_observations(self, observations: Point) -> Self:
         """The same compiled problem on other data."""
+        return self.with_data({self.terms.observations[n]: data for n, data in observations.items()})
+
+    def with_data(self, changes: Mapping[Any, Array]) -> Self:
         other = copy.copy(self)
-        other.density = other.joint = self.density.with_observations(observations)
+        other.density = other.joint = self.density.with_data(changes)
         if self.roles.latent:
-            other.joint = self.joint.with_observations(observations)
+            other.joint = self.joint.with_data(changes)
             other.latent = self.latent.on(other.joint)
         return other
 
@@ -101,6 +110,23 @@ class Problem:
             self.space,
         )
         return Objective(value, evaluate, self.space)
+
+    def log_posterior(self, *, jacobian: bool = True, power: float = 1.0) -> Objective:
+        """Likelihood to a power, times prior; with the Jacobian, a density of the coordinates."""
+        prior = self.log_prior(jacobian=float(jacobian))
+        return self.objective().times(power).plus(prior.evaluate, prior.value) if power else prior
+
+    def has_own_prior(self, name: str) -> bool:
+        """Whether each element of a parameter has a prior that involves nothing else."""
+        terms, segment = self.terms, self.chart.segments[name]
+        in_potentials = terms.inputs_of([terms.logps[potential] for potential in self.roles.prior])
+        alone = set(terms.inputs_of([terms.logps[name]])) <= {name} and name not in in_potentials
+        return alone and segment.elementwise and terms.logps[name].ndim == terms.values[name].ndim
+
+    def own_log_prior(self, x: Array, j: int) -> float:
+        """The log prior density of one coordinate of such a parameter."""
+        name = self.chart.owner(j)
+        return float(np.ravel(self.density.own_prior(name)(x)[0])[j - self.chart.segments[name].indices.start])
 
     def mark_stepwise(self, coordinates: Array) -> None:
         self.space = replace(self.space, stepwise=self.space.stepwise | coordinates)
@@ -144,11 +170,15 @@ class Problem:
         names = self.roles.evidence
         return dict(zip(names, self.joint.pointwise(names)(x), strict=True))
 
+    @np.errstate(all="ignore")
+    def pointwise_at_home(self) -> dict[str, Array]:
+        return self.pointwise(home_of(self.joint))
+
     @cached_property
     def n_observations(self) -> float:
         """The number of rows, or NaN if a Potential does not show how many it stands for."""
         rows = 0.0
-        for name, values in self.pointwise(home_of(self.joint)).items():
+        for name, values in self.pointwise_at_home().items():
             counts = self.terms.counts(name)
             hidden = name in self.roles.likelihood and np.ndim(values) == 0
             rows += counts.sum() if counts is not None else np.nan if hidden else np.size(values)

@@ -108,6 +108,12 @@ def accurate(objective: Objective, peak: Peak | None) -> tuple[Objective, Peak |
     return objective, peak
 
 
+def accurate_at(problem: Problem, x: Array) -> None:
+    """Make the problem's own integration rule good enough at ``x``, for all later uses."""
+    while problem.roles.latent and (finer := problem.latent.refined(x)):
+        problem.latent = finer
+
+
 def not_converged(problem: Problem) -> ConvergenceError:
     return ConvergenceError(
         f"The search for the maximum over {listed(problem.roles.parameters)} did not converge from "

@@ -128,7 +128,7 @@ def _remarks(problem: Problem, landscape: Landscape) -> list[str]:
     if landscape.others:
         gap = peak.value - landscape.others[0][1]
         remarks.append(f"There are other maxima (see fit.maxima); the next is {gap:.3g} lower.")
-    if landscape.mirrored:
+    if landscape.mirror is not None:
         remarks.append("An equally high maximum lies elsewhere, as when labels or signs can switch.")
     if landscape.spike is not None:
         remarks.append(

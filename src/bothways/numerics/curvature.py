@@ -102,16 +102,15 @@ def measure(objective: Objective, x: Array, free: Array, guess: Array | None = N
     return Curvature(basis, bends, scales)
 
 
-def remeasure(objective: Objective, x: Array, basis: Array, step: float) -> tuple[Array, Array]:
-    """Rotate a basis to the Hessian's axes at ``x``; return it, unscaled, with the curvatures."""
+def hessian_in(objective: Objective, x: Array, basis: Array, step: float = STEP) -> Array:
+    """Minus the Hessian in a basis; zero along any direction in which a step leaves the support."""
     products = np.zeros_like(basis)
     for k, column in enumerate(basis.T):
         products[:, k] = _product(objective, x, column, step)
     broken = ~np.all(np.isfinite(products), axis=0)
     hessian = _symmetric(basis, np.nan_to_num(products))
     hessian[broken], hessian[:, broken] = 0, 0
-    bends, rotation = np.linalg.eigh(hessian)
-    return basis @ rotation, bends
+    return hessian
 
 
 def without(basis: Array, normal: Array, keep: float = 0.0) -> Array:

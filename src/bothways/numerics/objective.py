@@ -22,13 +22,14 @@ class Space:
     integer: Array
     stepwise: Array
     """Coordinates in which the objective moves only by jumps, the integer ones included."""
+    circular: Array
     limits: Array
     """For each coordinate, the lowest and highest values that may be tried."""
 
     @classmethod
     def real(cls, home: Array) -> "Space":
         none = np.zeros(len(home), bool)
-        return cls(home, none, none, none, np.tile([-np.inf, np.inf], (len(home), 1)))
+        return cls(home, none, none, none, none, np.tile([-np.inf, np.inf], (len(home), 1)))
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,26 @@ class Objective:
     refined: Callable[[Array], "Objective | None"] = lambda x: None
     """For an approximation: a closer one, if this is not accurate enough at ``x``."""
 
-    def plus(self, term: Evaluate) -> "Objective":
+    def plus(self, term: Evaluate, alone: Value | None = None) -> "Objective":
+        """Add a term; ``alone`` gives its value more cheaply than with its gradient."""
+
         def evaluate(x: Array) -> tuple[float, Array]:
             (value, gradient), (extra, slope) = self.evaluate(x), term(x)
             return _defined(value + extra), gradient + slope
 
         def refined(x: Array) -> Objective | None:
             closer = self.refined(x)
-            return closer and closer.plus(term)
+            return closer and closer.plus(term, alone)
 
         def value(x: Array) -> float:
-            return _defined(self.value(x) + term(x)[0])
+            return _defined(self.value(x) + (alone(x) if alone else term(x)[0]))
 
         return replace(self, value=value, evaluate=evaluate, refined=refined)
 
     def times(self, power: float) -> "Objective":
+        if power == 1:
+            return self
+
         def evaluate(x: Array) -> tuple[float, Array]:
             value, gradient = self.evaluate(x)
             return _defined(power * value), power * gradient

@@ -6,7 +6,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, Summit, climb, off_plateau
-from bothways.numerics.curvature import STEP, Curvature, axis_scales, measure, remeasure
+from bothways.numerics.curvature import STEP, Curvature, axis_scales, hessian_in, measure
 from bothways.numerics.edges import find_edges
 from bothways.numerics.objective import Objective, moved
 from bothways.numerics.ridges import Ridge, explore
@@ -87,7 +87,8 @@ def _split(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array,
     """
     basis, flat = curvature.basis[:, curvature.bends > 0.9], curvature.basis[:, curvature.bends <= 0.9]
     x = _newton(objective, x, basis)
-    basis, bends = remeasure(objective, x, basis, STEP / 4)
+    bends, rotation = np.linalg.eigh(hessian_in(objective, x, basis, STEP / 4))
+    basis = basis @ rotation
     steady = np.abs(np.log(np.maximum(bends, 1e-9))) < 0.25
     return x, basis[:, steady] / np.sqrt(bends[steady]), np.hstack([flat, basis[:, ~steady]])
 

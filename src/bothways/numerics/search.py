@@ -22,8 +22,8 @@ class Landscape:
     best: Peak | None
     others: list[tuple[Array, float]]
     """The distinct lower maxima, highest first."""
-    mirrored: bool
-    """Whether an equally high maximum was met elsewhere, as when labels switch."""
+    mirror: Array | None
+    """An equally high maximum elsewhere, as when labels switch."""
     spike: Array | None
     """A point where the objective is higher, but only by closing in on a few observations."""
     n_starts: int
@@ -69,7 +69,7 @@ def search(
     best = settle(objective, first, free)
     collapsed = None
     met: list[tuple[Array, float]] = []
-    spike, mirrored, count = None, False, 0
+    spike, mirror, count = None, None, 0
 
     def spiky(x: Array) -> bool:
         usual = np.full(len(x), -np.inf)
@@ -91,8 +91,10 @@ def search(
         summit = ascend(objective, start, free, quick=True)
         if best and abs(summit.value - best.value) < _SAME:
             if best.regular and best.basis.size:
-                apart = np.abs(summit.x - best.x) > np.linalg.norm(best.basis, axis=1)
-                mirrored |= bool(np.any(apart & (np.abs(np.cos(summit.x - best.x) - 1) > 1e-3)))
+                offset = summit.x - best.x
+                offset = np.where(objective.space.circular, np.arctan2(np.sin(offset), np.cos(offset)), offset)
+                if np.any(np.abs(offset) > np.linalg.norm(best.basis, axis=1)):
+                    mirror = summit.x
             continue
         if summit.outcome is Outcome.COLLAPSED or spiky(summit.x):
             spike = summit.x
@@ -106,7 +108,7 @@ def search(
                 collapsed, spike = collapsed or found, found.x
             elif not best or found.value > best.value:
                 met += [(best.x, best.value)] if best else []
-                best, mirrored = found, False
+                best, mirror = found, None
         elif best:
             # Something is higher than the best maximum, and it could not be pinned down.
             best, met = None, [*met, (summit.x, summit.value)]
@@ -115,7 +117,7 @@ def search(
     if best and collapsed and not best.regular and not scale_groups:
         best = None
     others = _distinct(objective, met, best.value) if best else []
-    return Landscape(best or collapsed, others, mirrored, spike if best else None, count + 1)
+    return Landscape(best or collapsed, others, mirror, spike if best else None, count + 1)
 
 
 def _distinct(

@@ -1,0 +1,5 @@
+import sys
+
+from bothways.cli import main
+
+sys.exit(main())

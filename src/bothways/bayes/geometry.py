@@ -1,0 +1,44 @@
+"""Let the optimiser prepare the sampler: find the posterior's modes and its shape there."""
+
+import numpy as np
+
+from bothways.arrays import Array
+from bothways.bayes.nuts import Geometry
+from bothways.likelihood.problem import Problem
+from bothways.likelihood.solve import MOST_COORDINATES, highest
+from bothways.likelihood.starts import Starts
+from bothways.numerics.curvature import measure
+from bothways.numerics.integrate import log_volume
+from bothways.numerics.objective import Objective
+
+_LEAST_LOG_SHARE = np.log(1e-3)
+
+
+def _is_round(objective: Objective, x: Array, value: float, basis: Array) -> bool:
+    """Whether the curvature at the mode still holds a standard deviation away, unlike a funnel's."""
+    for column in basis.T[:: max(1, basis.shape[1] // 10)]:
+        drops = [value - objective.value(x + side * column) for side in (1, -1)]
+        if not 0.05 < min(drops) < 5:
+            return False
+    return True
+
+
+def shape_of(problem: Problem, objective: Objective, x: Array, rng: np.random.Generator) -> Geometry:
+    if len(x) > MOST_COORDINATES:
+        return Geometry([x], None)
+    effort = 0.5 if problem.features.multimodal else 0.3
+    landscape = highest(problem, objective, x, Starts(problem, rng), [], effort=effort)
+    peak = landscape.best
+    if peak is None or peak.collapsed.any() or peak.ridge or peak.edges.any():
+        return Geometry([x], None)
+    if not peak.regular:
+        return Geometry([peak.x], None)
+    free = np.ones(len(x), bool)
+    top = peak.value + log_volume(peak.basis, free)
+    masses = [value + log_volume(measure(objective, at, free).basis, free) for at, value in landscape.others]
+    rivals = [at for (at, _), mass in zip(landscape.others, masses, strict=True) if mass - top > _LEAST_LOG_SHARE]
+    # A mixture's mirror images only swap its labels, and chains are best kept to one of them.
+    if landscape.mirror is not None and not problem.features.mixture:
+        rivals.append(landscape.mirror)
+    rounded = _is_round(objective, peak.x, peak.value, peak.basis)
+    return Geometry([peak.x, *rivals], peak.basis if rounded else None)

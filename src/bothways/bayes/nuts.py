@@ -1,0 +1,103 @@
+"""NUTS through nutpie, on a density that is already compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import nutpie
+import xarray as xr
+from nutpie.compiled_pyfunc import from_pyfunc
+from threadpoolctl import threadpool_limits
+
+from bothways.arrays import Array
+from bothways.errors import BothwaysError, require_count, require_probability
+from bothways.numerics.objective import Evaluate
+from bothways.progress import progress
+
+
+@dataclass(frozen=True)
+class Settings:
+    draws: int = 1000
+    tune: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    target_accept: float | None = None
+
+    def __post_init__(self) -> None:
+        require_count("draws", self.draws, 10)
+        require_count("chains", self.chains)
+        require_count("tune", 1 if self.tune is None else self.tune)
+        require_count("cores", 1 if self.cores is None else self.cores)
+        require_probability("target_accept", 0.8 if self.target_accept is None else self.target_accept)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where the chains start, and coordinates in which the density is roughly round."""
+
+    centres: list[Array]
+    basis: Array | None
+    """From the curvature at the mode; None where there is no useful mode."""
+
+
+def nuts(
+    evaluate: Evaluate, geometry: Geometry, settings: Settings, rng: np.random.Generator, progressbar: bool = False
+) -> tuple[Array, xr.Dataset]:
+    """Draws of shape (chain, draw, coordinate), and the sampler's statistics."""
+    origin, size = geometry.centres[0], len(geometry.centres[0])
+    whitened = geometry.basis is not None
+    basis = geometry.basis if geometry.basis is not None else np.zeros((0, 0))
+    tune = settings.tune or (300 if whitened else 600)
+
+    @np.errstate(all="ignore")
+    def log_density(u: Array) -> tuple[float, Array]:
+        value, gradient = evaluate(origin + (basis @ u if whitened else u))
+        return value, gradient @ basis if whitened else np.ascontiguousarray(gradient)
+
+    def start(seed: int) -> Array:
+        own = np.random.default_rng(seed)
+        offset = geometry.centres[own.integers(len(geometry.centres))] - origin
+        offset = np.linalg.solve(basis, offset) if whitened else offset
+        # Wider than the posterior, so that R-hat can tell chains that have not mixed.
+        for spread in np.geomspace(2.0 if whitened else 1.0, 1e-9, 20):
+            u = offset + spread * own.uniform(-1, 1, size)
+            if log_density(u)[0] > log_density(offset)[0] - (20 * size if whitened else np.inf):
+                return u
+        return offset
+
+    with progress("Sampling", settings.chains * (tune + settings.draws), progressbar) as advance:
+
+        def record(*seeds: int) -> Callable[[Array], dict[str, Array]]:
+            def keep(u: Array) -> dict[str, Array]:
+                advance()
+                return {"u": u.copy()}
+
+            return keep
+
+        target = from_pyfunc(
+            size, lambda: log_density, record, [np.dtype("float64")], [(size,)], ["u"], make_initial_point_fn=start
+        )
+        # One BLAS thread each: the chains already share the cores, and sums stay reproducible.
+        with threadpool_limits(1):
+            sampler = nutpie.sample(
+                target,
+                draws=settings.draws,
+                tune=tune,
+                chains=settings.chains,
+                cores=settings.cores or 1,
+                seed=int(rng.integers(2**63)),
+                target_accept=settings.target_accept or (0.8 if whitened else 0.9),
+                save_warmup=False,
+                progress_bar=False,
+                blocking=False,
+            )
+            try:
+                tree = sampler.wait()
+            except RuntimeError as error:
+                raise BothwaysError(f"NUTS could not run: {error}. Pass initvals.") from error
+            except KeyboardInterrupt:
+                # Left to itself nutpie would return the unfinished chains as a result.
+                sampler.cancel()
+                raise
+    u = tree["posterior"]["u"].values
+    return origin + (u @ basis.T if whitened else u), tree["sample_stats"].to_dataset()

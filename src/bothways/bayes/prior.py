@@ -1,0 +1,50 @@
+"""Draws from the prior that the posterior really uses."""
+
+import numpy as np
+import xarray as xr
+
+from bothways.arrays import Array
+from bothways.bayes.geometry import shape_of
+from bothways.bayes.nuts import Settings, nuts
+from bothways.graph.forward import forward_sampler, improper, reshaped
+from bothways.likelihood.problem import Problem
+from bothways.likelihood.starts import Starts
+
+
+def _stacked(points: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.array([point[name] for point in points])[None] for name in points[0]}
+
+
+def prior_coordinates(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    """NUTS on the prior alone, which honours orderings and prior Potentials."""
+    objective = problem.log_posterior(power=0)
+    x = Starts(problem, rng).possible(objective, problem.space.home)
+    settings = Settings(max(count // 2, 10), chains=2, target_accept=0.9)
+    return nuts(objective.evaluate, shape_of(problem, objective, x, rng), settings, rng)[0]
+
+
+def prior_draws(problem: Problem, names: list[str], count: int, rng: np.random.Generator) -> xr.Dataset:
+    """Draws of those of the named quantities that have a proper prior, as one chain."""
+    terms, parameters = problem.terms, list(problem.roles.parameters)
+    unknown, distorted = improper(terms), reshaped(terms)
+    points: list[dict[str, Array]] = [{}] * count
+    given: list[str] = []
+    hidden = problem.roles.latent + problem.roles.predicted
+    if distorted and not unknown and not problem.space.integer.any():
+        drawn = prior_coordinates(problem, count, rng)
+        points, given = [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])], parameters
+        distorted = reshaped(terms, given) & set(hidden)
+    unknown |= distorted
+
+    def sources(name: str) -> list[str]:
+        return [name] if name in terms.values else terms.inputs_of([terms.deterministics[name]])
+
+    names = [name for name in names if not unknown.intersection(sources(name))]
+    if not names:
+        return xr.Dataset()
+    try:
+        draw = forward_sampler(terms, names, given)
+        return problem.dataset(_stacked([draw(rng, point) for point in points]), ("chain", "draw"))
+    except NotImplementedError:
+        # A custom prior with a density and no way to draw from it.
+        return xr.Dataset()

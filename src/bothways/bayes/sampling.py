@@ -1,0 +1,119 @@
+"""Draw the coordinates of every free variable from the posterior."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from bothways.arrays import Array
+from bothways.bayes.geometry import shape_of
+from bothways.bayes.nuts import Geometry, Settings, nuts
+from bothways.graph.density import Density
+from bothways.graph.snapshot import graph_work
+from bothways.likelihood.problem import Problem, space_of
+from bothways.likelihood.starts import Starts, at_values
+from bothways.numerics.objective import Objective, safe
+from bothways.progress import is_shown
+
+# Compiling takes one to ten seconds, and saves about a microsecond for each node of each call.
+_NODE_CALLS_THAT_REPAY_NUMBA = 4e6
+# With this much data NumPy spends its time outside Python's lock, so chains can share the cores.
+_DATA_FOR_THREADS = 10_000
+
+
+@dataclass(frozen=True)
+class Chains:
+    density: Density
+    x: Array
+    """Shape (chain, draw, coordinate)."""
+    stats: xr.Dataset
+    sampler: str
+    modes: list[Array]
+    """The posterior's separate modes, where they were looked for."""
+
+
+def whole_density(problem: Problem) -> Density:
+    roles = problem.roles
+    return Density(problem.terms, roles.latent + roles.predicted) if roles.predicted else problem.joint
+
+
+def log_posterior(problem: Problem, density: Density) -> Objective:
+    program, space = density.posterior, space_of(density)
+    value, evaluate = safe(program.first, program, space)  # type: ignore[arg-type]
+    return Objective(value, evaluate, space, problem.features.kinked)
+
+
+def _first_point(problem: Problem, density: Density, objective: Objective, initvals: Mapping[Any, Any], rng: np.random.Generator) -> Array:
+    split = problem.chart.size
+    own = at_values(problem, initvals)
+    x = np.append(np.where(np.isfinite(own), own, problem.space.home), objective.space.home[split:])
+    hidden = x[split:]
+    if np.any(objective.space.integer[split:]) and objective.value(x) == -np.inf:
+        # PyMC's initial states may contradict the data: a site that is empty, yet has sightings.
+        marginal = problem.latent.marginal
+        x[:split] = Starts(problem, rng).possible(problem.objective(), x[:split])
+        x[: problem.joint.chart.size] = marginal.conditional_mode(x[:split])
+    given_hidden = replace(objective, value=lambda head: objective.value(np.append(head, hidden)))
+    return np.append(Starts(problem, rng).possible(given_hidden, x[:split]), hidden)
+
+
+def _step_methods(
+    problem: Problem, density: Density, x: Array, settings: Settings, rng: np.random.Generator, progressbar: bool
+) -> tuple[Array, xr.Dataset]:
+    names = density.chart.names
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with graph_work():
+            tree = pm.sample(
+                settings.draws,
+                tune=settings.tune or 1000,
+                chains=settings.chains,
+                cores=settings.cores or 1,
+                model=problem.model,
+                var_names=names,
+                initvals=dict(zip(names, density.values(names)(x), strict=True)),
+                nuts_sampler="pymc",
+                random_seed=rng,
+                progressbar=is_shown(progressbar),
+                compute_convergence_checks=False,
+                **({"nuts": {"target_accept": settings.target_accept}} if settings.target_accept else {}),
+            )
+    finally:
+        logger.setLevel(level)
+    drawn = {name: tree["posterior"][name].values for name in names}
+    # PyMC answers Ctrl-C by returning what it has.
+    if drawn[names[0]].shape[:2] != (settings.chains, settings.draws):
+        raise KeyboardInterrupt
+    points = [{name: values[index] for name, values in drawn.items()} for index in np.ndindex(settings.chains, settings.draws)]
+    coordinates = np.clip([density.chart.coordinates(point) for point in points], -1e100, 1e100)
+    return coordinates.reshape(settings.chains, settings.draws, -1), tree["sample_stats"].to_dataset()
+
+
+def run_chains(
+    problem: Problem, settings: Settings, initvals: Mapping[Any, Any], rng: np.random.Generator, progressbar: bool
+) -> Chains:
+    density = whole_density(problem)
+    objective = log_posterior(problem, density)
+    x = _first_point(problem, density, objective, initvals, rng)
+    geometry = Geometry([x], None)
+    if not density.hidden:
+        geometry = shape_of(problem, objective, x, rng)
+    if density.chart.integer.any():
+        drawn, stats = _step_methods(problem, density, geometry.centres[0], settings, rng, progressbar)
+        return Chains(density, drawn, stats, "PyMC's step methods", [])
+    evaluate, threads = objective.evaluate, problem.size_of_data >= _DATA_FOR_THREADS
+    steps = 5 if geometry.basis is not None else 25
+    calls = settings.chains * (settings.draws + 400) * steps
+    if not threads and calls * density.posterior.n_nodes > _NODE_CALLS_THAT_REPAY_NUMBA:
+        evaluate = safe(objective.value, density.posterior.native(), objective.space)[1]
+    cores = settings.cores or (min(settings.chains, os.cpu_count() or 1) if threads else 1)
+    drawn, stats = nuts(evaluate, geometry, replace(settings, cores=cores), rng, progressbar)
+    name = "NUTS (nutpie)" + ", whitened at the mode" * (geometry.basis is not None)
+    return Chains(density, drawn, stats, name, geometry.centres)
