@@ -45,7 +45,7 @@ def whole_density(problem: Problem) -> Density:
 def log_posterior(problem: Problem, density: Density) -> Objective:
     program, space = density.posterior, space_of(density)
     value, evaluate = safe(program.first, program, space)  # type: ignore[arg-type]
-    return Objective(value, evaluate, space, problem.features.kinked)
+    return Objective(value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x))  # type: ignore[arg-type,return-value]
 
 
 def _first_point(problem: Problem, density: Density, objective: Objective, initvals: Mapping[Any, Any], rng: np.random.Generator) -> Array:

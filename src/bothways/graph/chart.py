@@ -93,7 +93,7 @@ class Chart:
         terms, name = self.terms, variable.name
         value, transform = terms.values[name], _chosen_transform(terms, variable)
         if transform is None:
-            piece = pt.tensor(name, dtype="float64", shape=value.type.shape)
+            piece = pt.tensor(dtype="float64", shape=value.type.shape)
             forward, jacobian = value, pt.zeros((), "float64")
             backward = pt.round(piece).astype(value.dtype) if is_integer(value) else piece
         else:
@@ -101,7 +101,7 @@ class Chart:
             image = transform.forward(terms.valued[variable], *inputs)
             [forward] = rewritten(terms.lower([image]), "fast_compile")
             shape = np.shape(self._evaluate([forward], terms.start)[0])
-            piece = pt.tensor(name, dtype="float64", shape=shape)
+            piece = pt.tensor(dtype="float64", shape=shape)
             wrapped = like_variable(piece, image) if isinstance(image.type, XTensorType) else piece
             backward = transform.backward(wrapped, *inputs)
             if isinstance(variable.type, XTensorType):

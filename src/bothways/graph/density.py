@@ -16,6 +16,7 @@ from bothways.graph.chart import Chart
 from bothways.graph.program import Program
 from bothways.graph.snapshot import graph_work
 from bothways.graph.terms import Terms, substitute
+from bothways.graph.walls import barrier
 
 NO_GRADIENT = (NotImplementedError, NullTypeGradError)
 
@@ -120,6 +121,12 @@ class Density:
             return [], self.with_gradient(cost)
 
         return self.program("posterior", build)
+
+    @property
+    def barrier(self) -> Program:
+        """x -> a barrier against the likelihood's walls, gradient."""
+        pieces = list(self.chart.pieces.values())
+        return self.program("barrier", lambda: ([], self.with_gradient(barrier(self.likelihood_terms(), pieces))))
 
     @property
     def log_jacobian(self) -> Program:

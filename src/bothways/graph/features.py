@@ -33,8 +33,6 @@ class Features:
     """The variables that enter a sine or a cosine."""
     scales: list[str]
     """The positive variables that divide something, as a normal's sigma does."""
-    looped: bool
-    """It contains a Scan."""
 
 
 def _live_inputs(variable: Variable) -> Sequence[Variable]:
@@ -50,7 +48,7 @@ def features(terms: Terms) -> Features:
     live = set(walk(graphs, _live_inputs))
     varying = {terms.values[name] for name in roles.parameters}
     kinked, mixture, angles = bool(terms.guards), False, []
-    divisors, looped = [], False
+    divisors = []
     for node in toposort(graphs):
         if not varying.intersection(_live_inputs(node.outputs[0])):
             continue
@@ -61,7 +59,6 @@ def features(terms: Terms) -> Features:
         if isinstance(scalar, ps.Sin | ps.Cos):
             angles += node.inputs
         divisors += node.inputs[1:] if isinstance(scalar, ps.TrueDiv) else []
-        looped |= type(node.op).__name__ == "Scan"
         mixture |= type(node.op).__name__ in {"LogSumExp", "LogAddExp"}
     families = {family(terms.model[name]) for name in (*roles.observed, *roles.latent)}
     mixture |= any("mixture" in name for name in families)
@@ -73,7 +70,7 @@ def features(terms: Terms) -> Features:
         if getattr(transform_of(terms.model, terms.model[name]), "name", None) == "log"
     ]
     multimodal = mixture or bool(periodic or families & _MANY_MODES)
-    return Features(kinked, mixture, multimodal, periodic, scales, looped)
+    return Features(kinked, mixture, multimodal, periodic, scales)
 
 
 def _constant(terms: Terms, graph: Variable) -> Array | None:

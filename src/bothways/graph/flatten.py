@@ -5,6 +5,7 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
+from pymc.initial_point import make_initial_point_fn
 from pymc.logprob.abstract import MeasurableOp
 from pymc.model.fgraph import ModelFreeRV, ModelPotential, model_free_rv, model_potential
 from pymc.pytensorf import toposort_replace
@@ -74,11 +75,12 @@ register_distribution(
 )
 
 
-def _start(variable: Variable) -> Variable:
+def _start(model: pm.Model, variable: Variable, name: str) -> Variable:
     try:
         start = as_plain(support_point(variable))
     except NotImplementedError:
-        start = as_plain(variable)
+        # pymc.dims variables have none until they are lowered, which the initial point does.
+        start = pt.constant(make_initial_point_fn(model=model, return_transformed=False)(0)[name])
     start = start.astype(variable.dtype)
     if isinstance(variable.type, XTensorType):
         start = as_xtensor(start, dims=variable.type.dims)
@@ -98,7 +100,7 @@ def flatten_roles(model: pm.Model, roles: Roles) -> pm.Model:
             elif isinstance(op, ModelFreeRV) and op.name in roles.parameters:
                 if family(inner) == "flatprior":
                     continue
-                flat = FlatPrior()(*inner.owner.inputs, _start(inner))
+                flat = FlatPrior()(*inner.owner.inputs, _start(model, inner, op.name))
                 transform = op.transform and _OnOriginalInputs(op.transform)
                 if transform is None and (restored := transform_of(model, model[op.name])):
                     transform = _OnOriginalInputs(restored)

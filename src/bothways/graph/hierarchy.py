@@ -11,10 +11,12 @@ import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
 from pymc.distributions.distribution import support_point
+from pymc.logprob.abstract import MeasurableOp
 from pytensor.compile.ops import ViewOp
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.xtensor.type import XTensorType
 
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import rewritten
@@ -81,7 +83,11 @@ def _is_standardised(model: pm.Model, variable: Variable) -> bool:
         return False
     if family(variable) in {"icar", "zerosumnormal"}:
         return True
-    centre = rewritten([as_plain(support_point(variable))], "fast_compile")
+    if isinstance(variable.type, XTensorType):
+        [variable] = rewritten([as_plain(variable)], "lower_xtensor")
+        while not isinstance(variable.owner.op, MeasurableOp):
+            variable = variable.owner.inputs[0]
+    centre = rewritten([support_point(variable)], "fast_compile")
     if not all(isinstance(v, Constant) or v.owner for v in ancestors(centre)):
         return False
     return not np.any(interpret([], centre)()[0])

@@ -7,6 +7,7 @@ use their own ``perform``.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate, pairwise
 from pkgutil import resolve_name
 from typing import Any
 
@@ -17,13 +18,16 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import DeepCopyOp, ViewOp
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
+from pytensor.scalar.loop import ScalarLoop
 from pytensor.scan.op import Scan
+from pytensor.sparse import SparseTensorType
 from pytensor.tensor import TensorType, basic, math
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
-from pytensor.tensor.shape import Reshape, Shape_i, SpecifyShape
-from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, Subtensor
+from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, IncSubtensor, Subtensor
 from scipy import special
 
 from bothways.arrays import Array
@@ -61,7 +65,7 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     ps.Sigmoid: _sigmoid,
     ps.Log1mexp: _log1mexp,
     ps.Clip: np.clip,
-    ps.Second: lambda like, value: np.broadcast_arrays(like, value)[1],
+    ps.Second: lambda like, value: np.full(np.broadcast(like, value).shape, value),
     ps.TriGamma: lambda x: special.polygamma(1, x),
     ps.Reciprocal: lambda x: 1.0 / x,
     ps.Sqr: lambda x: x * x,
@@ -111,6 +115,23 @@ def _add_at(x: Array, y: Array, index: Array) -> Array:
     return x + np.bincount(index, y, len(x)) if len(index) else x
 
 
+def _set_at(x: Array, y: Array, index: Any) -> Array:
+    x = np.array(x)
+    x[index] = y
+    return x
+
+
+def _increment_at(x: Array, y: Array, index: Any) -> Array:
+    x = np.array(x)
+    x[index] += y
+    return x
+
+
+def _split(axis: int) -> Callable[..., list[Array]]:
+    before = (slice(None),) * axis
+    return lambda x, sizes: [x[*before, a:b] for a, b in pairwise(accumulate(sizes.tolist(), initial=0))]
+
+
 def _expression(node: Apply, args: list[str], bind: Bind) -> str | None:
     """NumPy source for a node with one output, or None where its own ``perform`` must do."""
     op = node.op
@@ -134,12 +155,19 @@ def _expression(node: Apply, args: list[str], bind: Bind) -> str | None:
     if isinstance(op, AdvancedIncSubtensor) and _is_scatter_add(node):
         x, y, index = args
         return f"{bind(_add_at)}({x}, {y}, {index} % len({x}) if {index}.min(initial=0) < 0 else {index})"  # noqa: E501
+    if isinstance(op, IncSubtensor):
+        index = f"np.s_[{_index(op.idx_list, args[2:])}]"
+        return f"{bind(_set_at if op.set_instead_of_inc else _increment_at)}({args[0]}, {args[1]}, {index})"
+    if isinstance(op, CumOp) and op.axis is not None:
+        return f"{bind((np.add if op.mode == 'add' else np.multiply).accumulate)}({args[0]}, {op.axis})"
+    if isinstance(op, Shape):
+        return f"np.array({args[0]}.shape, 'int64')"
     if isinstance(op, math.Dot):
         return f"np.dot({args[0]}, {args[1]})"
     if isinstance(op, basic.MakeVector):
         return f"np.array([{', '.join(args)}], '{op.dtype}')"
     if isinstance(op, basic.Join):
-        return f"np.concatenate([{', '.join(args)}], {op.axis})" if hasattr(op, "axis") else None
+        return f"np.concatenate([{', '.join(args)}], {op.axis})"
     if isinstance(op, basic.Alloc):
         return f"np.full([{', '.join(args[1:])}], {args[0]})"
     if isinstance(op, basic.AllocEmpty):
@@ -168,11 +196,38 @@ def _is_scatter_add(node: Apply) -> bool:
     )
 
 
+def is_dense(variable: Variable) -> bool:
+    return isinstance(variable.type, TensorType) and not isinstance(variable.type, SparseTensorType)
+
+
+def _scalar_loop(op: ScalarLoop) -> Callable[..., Sequence[Any]]:
+    """A series, such as a gamma CDF's derivative in its shape, summed for all elements at once."""
+    step, n_states = interpret(op.inputs, op.outputs), len(op.outputs) - op.is_while
+
+    def loop(n_steps: Array, *values: Array) -> Sequence[Any]:
+        n_steps, *state = np.broadcast_arrays(n_steps, *values)
+        state, fixed, done = state[:n_states], state[n_states:], np.zeros(n_steps.shape, bool)
+        for count in range(int(n_steps.max(initial=0))):
+            active = ~done & (count < n_steps)
+            if not active.any():
+                break
+            updated = step(*state, *fixed)
+            state = [np.where(active, new, old) for new, old in zip(updated, state, strict=False)]
+            done = done | (active & updated[-1]) if op.is_while else done
+        return [*state, done | (n_steps == 0)] if op.is_while else state
+
+    return loop
+
+
 def node_function(node: Apply) -> Callable[..., Sequence[Any]]:
     """A function from a node's input values to the list of its output values."""
     op = node.op
     if isinstance(op, OpFromGraph):
         return interpret(op.fgraph.inputs, op.fgraph.outputs)
+    if isinstance(getattr(op, "scalar_op", None), ScalarLoop):
+        return _scalar_loop(op.scalar_op)
+    if isinstance(op, basic.Split):
+        return _split(op.axis % node.inputs[0].ndim)
     if isinstance(op, RandomVariable):
         dtype = node.outputs[1].dtype
 
@@ -181,7 +236,7 @@ def node_function(node: Apply) -> Callable[..., Sequence[Any]]:
             return [rng, np.asarray(op.rng_fn(rng, *params, shape), dtype)]
 
         return draw
-    dtypes = [var.dtype if isinstance(var.type, TensorType) else None for var in node.inputs]
+    dtypes = [var.dtype if is_dense(var) else None for var in node.inputs]
     loop = _compile_alone(node) if isinstance(op, Scan) else None
 
     def perform(*values: Any) -> Sequence[Any]:

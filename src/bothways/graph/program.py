@@ -7,18 +7,22 @@ from typing import Any, Self
 import numpy as np
 import pytensor
 from pytensor.compile.mode import optdb
-from pytensor.graph import Constant, FunctionGraph, Variable
+from pytensor.graph import Apply, Constant, FunctionGraph, Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
-from pytensor.tensor import TensorType
 
-from bothways.graph.interpreter import interpret
+from bothways.graph.interpreter import interpret, is_dense
 from bothways.graph.snapshot import graph_work
 
 type Data = Mapping[Variable, Any]
 
 _NOT_FOR_NUMPY = ["fusion", "inplace", "BlasOpt", "cxx_only", "scan"]
+_NODES_IN_A_LOOP = 1000
+
+
+def is_loop(node: Apply) -> bool:
+    return type(getattr(node.op, "scalar_op", node.op)).__name__ in {"Scan", "ScalarLoop", "Grad2F1Loop"}
 
 
 def rewritten(outputs: Sequence[Variable], *include: str) -> list[Variable]:
@@ -43,7 +47,7 @@ class Program:
             if varying.intersection(node.inputs):
                 varying.update(node.outputs)
                 self._fixed += node.inputs
-                self.n_nodes += 1
+                self.n_nodes += _NODES_IN_A_LOOP if is_loop(node) else 1
         self._fixed = [
             variable
             for variable in dict.fromkeys([*self._fixed, *self._outputs])
@@ -89,7 +93,7 @@ class Program:
         run = self._compiled["numba"]
         values = [
             np.array(value, variable.dtype, order="C")
-            if isinstance(variable.type, TensorType)
+            if is_dense(variable)
             else value
             for variable, value in zip(self._fixed, self._values, strict=True)
         ]

@@ -1,6 +1,5 @@
 """Private copies of the user's model."""
 
-import copy
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,7 +25,8 @@ from bothways.graph.pymc_private import copy_coords
 @contextmanager
 def graph_work() -> Iterator[None]:
     """Keep PyTensor from running a C compiler just to fold constants, and from chattering."""
-    with pytensor.config.change_flags(cxx=""), warnings.catch_warnings(), np.errstate(all="ignore"):
+    flags = pytensor.config.change_flags(cxx="", on_opt_error="ignore")
+    with flags, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         yield
 
@@ -43,7 +43,8 @@ def resolve(model: BaseModel | None) -> BaseModel:
 
 def _without_initvals(model: BaseModel) -> BaseModel:
     # PyMC's rewrites refuse initial values. A shallow copy hides them without touching the original.
-    bare = copy.copy(model)
+    bare = object.__new__(type(model))
+    vars(bare).update(vars(model))
     bare.rvs_to_initial_values = dict.fromkeys(model.rvs_to_initial_values)
     return bare
 

@@ -67,7 +67,7 @@ class Terms:
         with graph_work():
             self.start = self._initial_point()
             self.values = {
-                rv.name: pt.tensor(rv.name, dtype=rv.dtype, shape=self.start[rv.name].shape)
+                rv.name: pt.tensor(dtype=rv.dtype, shape=self.start[rv.name].shape)
                 for rv in model.free_RVs
             }
             self.observations = {rv.name: self._observe(rv) for rv in model.observed_RVs}
@@ -92,7 +92,7 @@ class Terms:
                 "numbers. Correct the data or choose a continuous distribution."
             )
         observed = np.asarray(observed, variable.dtype)
-        placeholder = pt.tensor(variable.name, dtype=variable.dtype, shape=observed.shape)
+        placeholder = pt.tensor(dtype=variable.dtype, shape=observed.shape)
         self.data[placeholder] = observed
         return placeholder
 
@@ -140,7 +140,7 @@ class Terms:
 
     def _hoist(self, constant: Constant) -> Variable:
         if constant not in self._hoisted:
-            self._hoisted[constant] = constant.type(constant.name)
+            self._hoisted[constant] = constant.type.make_variable(constant.name)
             self.data[self._hoisted[constant]] = constant.data
         return self._hoisted[constant]
 

@@ -85,8 +85,9 @@ def _score_basis(problem: Problem, peak: Peak) -> Array:
     if not np.all(np.isfinite(lengths) & (lengths > 0)):
         return peak.basis
     directions, strengths, _ = np.linalg.svd(scores / lengths[:, None], full_matrices=False)
-    basis = np.zeros((len(x), len(moving)))
-    basis[moving] = directions / np.maximum(strengths, 1e-12) / lengths[:, None]
+    seen = strengths > (1e-6 if peak.ridge else 0)
+    basis = np.zeros((len(x), int(seen.sum())))
+    basis[moving] = directions[:, seen] / strengths[seen] / lengths[:, None]
     return basis
 
 
@@ -168,6 +169,9 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
             owner = problem.chart.owner(j)
             if problem.chart.segments[owner].elementwise:
                 limits[flat.spans[owner].start + j - problem.chart.segments[owner].indices.start] = np.nan
+        if settled[: flat.n_parameters].all() and not sides.any():
+            # A single maximum that is too flat, or too sharp, for its curvature to mean anything.
+            rank, basis = len(x), basis[:, :0]
         values = np.where(settled, values, limits)
         runs_off = np.isinf(limits[: flat.n_parameters]).any()
         status[~settled] = Status.UNBOUNDED if runs_off else Status.BOUNDARY

@@ -13,7 +13,7 @@ from bothways.likelihood.problem import Problem
 # Python and no rewrites: a few dozen evaluations never repay a compiler.
 _UNCOMPILED = Mode("py", RewriteDatabaseQuery(["fast_compile", "py_only"]))
 _MOST_ITERATIONS = 20
-_MOST_DATA, _MOST_COORDINATES = 5000, 50
+_MOST_DATA, _MOST_COORDINATES, _MOST_NODES = 5000, 50, 500
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -27,7 +27,7 @@ def obstacle(problem: Problem) -> str | None:
 
 def is_worthwhile(problem: Problem) -> bool:
     small = problem.size_of_data <= _MOST_DATA and problem.chart.size <= _MOST_COORDINATES
-    return small and not problem.features.looped
+    return small and problem.density.likelihood.n_nodes < _MOST_NODES
 
 
 def first_ascent(problem: Problem, x: Array) -> Array:

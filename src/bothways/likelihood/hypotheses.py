@@ -83,7 +83,7 @@ def _maximise(solution: Solution, null: Null, x: Array, free: Array, beyond: Arr
     quantities = [solution.problem.quantity(element) for element in null.others]
     scales = _scales(solution, null)
     held = hold(objective, x, free, quantities, np.array(list(null.others.values())) + beyond * scales, scales)
-    return held.summit.x, held.value, held.met
+    return held.summit.x, held.extrapolated, held.met
 
 
 def _towards_edges(solution: Solution, null: Null, x: Array, free: Array, sides: Array) -> tuple[Array, float]:
@@ -92,7 +92,7 @@ def _towards_edges(solution: Solution, null: Null, x: Array, free: Array, sides:
     for _ in range(25):
         farther, reached, _ = _maximise(solution, null, x + 2 * sides * np.isfinite(value), free)
         previous, change = change, abs(reached - value)
-        if change < 1e-3 and not change > 5 * rounding_noise(objective, farther, reached, 1.0 * sides):
+        if change < 1e-3 and not change > 5 * rounding_noise(objective, farther, reached):
             return x, value
         x, value = farther, reached
         if change < 1e-9 or value == -np.inf:

@@ -35,6 +35,7 @@ from bothways.likelihood.solve import (
 from bothways.likelihood.starts import Starts, at_values
 from bothways.likelihood.status import Status
 from bothways.likelihood.verdict import verdict
+from bothways.numerics.objective import is_noisy
 from bothways.numerics.search import Landscape
 from bothways.progress import progress
 
@@ -147,7 +148,8 @@ def _first_point(problem: Problem, start: Array, method: Method) -> tuple[Array,
     # It is only a first ascent: if PyMC cannot make it, the Newton steps go all the way.
     with suppress(*([] if method == "find_MAP" else [Exception])):
         end, objective = find_map.first_ascent(problem, start), problem.objective()
-        return (end if objective.value(end) > objective.value(start) else start), "find_MAP, then "
+        better = objective.value(end) > objective.value(start) and not is_noisy(objective, end)
+        return (end if better else start), "find_MAP, then "
     return start, ""
 
 

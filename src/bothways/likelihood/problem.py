@@ -91,7 +91,7 @@ class Problem:
         if not self.roles.latent:
             program = self.density.likelihood
             value, evaluate = safe(program.first, program, self.space)  # type: ignore[arg-type]
-            return Objective(value, evaluate, self.space, self.features.kinked)
+            return Objective(value, evaluate, self.space, self.features.kinked, barrier=lambda x: self.density.barrier(x))  # type: ignore[arg-type,return-value]
         current = latent or self.latent
 
         def refined(x: Array) -> Objective | None:

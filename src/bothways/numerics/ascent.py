@@ -7,7 +7,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.numerics.curvature import Curvature, measure
-from bothways.numerics.objective import Objective, moved, rounding_noise
+from bothways.numerics.objective import Objective, is_noisy, is_real_gain, moved
 
 TOLERANCE = 1e-7
 """The squared length of the score, in standard errors, at which a climb ends."""
@@ -45,7 +45,7 @@ def _line_search(
     best = None
     for _ in range(40):
         trial, gradient = objective.evaluate(x + length * direction)
-        if trial > value + 1e-4 * length * slope:
+        if trial > value + 1e-4 * length * slope and not is_noisy(objective, x + length * direction, x):
             low, best = length, (length, trial, gradient)
             if gradient @ direction < 0.9 * slope or length >= longest:
                 break
@@ -53,16 +53,15 @@ def _line_search(
         else:
             high = length
             shortfall = length * slope - (trial - value)
-            ratio = np.clip(0.5 * length * slope / shortfall, 0.1, 0.5)
+            ratio = np.clip(0.5 * length * slope / shortfall, 0.1, 0.5) if shortfall > 0 else 0.3
             length = (low + high) / 2 if low else length * ratio
         if length * slope < 1e-15 * max(1.0, abs(value)) or high - low < 1e-3 * low:
             break
-    if best and best[1] - value < 0.1 and best[0] * reach > 0.1:
-        # Far along an asymptote (a shape of 1e12) rounding errors can pass for gains.
-        noise = rounding_noise(objective, x + best[0] * direction, best[1], best[0] * direction)
-        if best[1] - value < 5 * noise:
-            return None
-    return best
+    if best is None:
+        return None
+    gain = best[1] - value
+    doubtful = gain < 1e-4 and np.abs(x).max() > 8 and best[0] * np.abs(direction).max() > 0.01
+    return None if doubtful and not is_real_gain(objective, x + best[0] * direction, best[1], gain) else best
 
 
 def quasi_newton(
@@ -97,7 +96,8 @@ def _off_saddle(objective: Objective, x: Array, value: float, curvature: Curvatu
             step = length * column
             if np.max(np.abs(step), where=objective.space.logarithmic, initial=0) > 5:
                 continue
-            if objective.value(x + step) > value + 1e-6:
+            trial = objective.value(x + step)
+            if trial > value + 1e-6 and not is_noisy(objective, x + step) and is_real_gain(objective, x + step, trial, trial - value):
                 return x + step
     return None
 
@@ -110,9 +110,9 @@ def off_plateau(objective: Objective, x: Array, value: float, free: Array) -> Ar
         best, best_value = None, value + 1e-6
         for at in np.linspace(x[j], space.home[j] + 3 * np.sign(space.home[j] - x[j]), count)[1:]:
             trial = objective.value(moved(x, j, at))
-            if trial < value - 0.01:
+            if trial < value - 0.01 and not is_noisy(objective, moved(x, j, at)):
                 break
-            if trial > best_value:
+            if trial > best_value and not is_noisy(objective, moved(x, j, at)):
                 best, best_value = moved(x, j, at), trial
         if best is not None:
             return best

@@ -50,6 +50,8 @@ class Held:
     slopes: Array
     """The derivative of the maximum with respect to each quantity."""
     met: bool
+    extrapolated: float
+    """The maximum at the targets themselves, from the last small miss and the slopes."""
 
 
 def hold(
@@ -62,9 +64,13 @@ def hold(
     *,
     basis: Array | None = None,
     slopes: Array | None = None,
-    precision: float = 1e-6,
+    precision: float = 1e-4,
+    floor: float = -np.inf,
 ) -> Held:
-    """The method of multipliers. ``scales`` says what a moderate change in each quantity is."""
+    """The method of multipliers. ``scales`` says what a moderate change in each quantity is.
+
+    It gives up once the objective is below ``floor`` and the targets are still not met.
+    """
     slopes = np.zeros(len(targets)) if slopes is None else slopes
     stiffness, miss = 30 / scales**2, np.inf
     for quantity, weight in zip(quantities, stiffness, strict=True):
@@ -79,8 +85,9 @@ def hold(
         reached = np.array([quantity.value(x) for quantity in quantities])
         slopes = stiffness * (reached - aims)
         miss, previous = float(np.max(np.abs(reached - targets) / scales)), miss
-        if not miss > precision or np.max(stiffness * scales**2) > 1e9:
+        if not miss > precision or np.max(stiffness * scales**2) > 1e9 or objective.value(x) < floor:
             break
         if miss > 0.25 * previous:
             stiffness, basis = stiffness * 30, None
-    return Held(summit, objective.value(x), reached, slopes, miss < max(precision, 1e-4))
+    value = objective.value(x)
+    return Held(summit, value, reached, slopes, miss <= precision, value + slopes @ (targets - reached))

@@ -4,7 +4,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.numerics.ascent import Summit, climb
-from bothways.numerics.objective import Objective, moved, rounding_noise
+from bothways.numerics.objective import Objective, is_noisy, is_real_gain, moved, rounding_noise
 
 # On the way to an edge the standard error of a log grows without limit.
 _SUSPECT_SCALE = 10.0
@@ -16,11 +16,12 @@ def _outward(objective: Objective, x: Array, value: float, j: int) -> tuple[int,
     for side in (1, -1):
         farther = x + 3 * side * axis
         there = objective.value(farther)
-        if there == -np.inf or there < value - 1e-7 - 5 * rounding_noise(objective, farther, there, axis):
+        slack = 1e-7 + 5 * rounding_noise(objective, farther, there, 3)
+        if not value - slack < there < value + 0.05 + slack:
             continue
         for distance in np.arange(1.0, 40 + abs(x[j] - objective.space.home[j])):
             inland = x - distance * side * axis
-            if objective.value(inland) < value - 0.003:
+            if objective.value(inland) < value - 0.003 and not is_noisy(objective, inland):
                 return side, inland
     return 0, None
 
@@ -31,7 +32,7 @@ def _pushed(objective: Objective, x: Array, j: int, side: int) -> Array:
     for _ in range(15):
         farther = moved(x, j, x[j] + 2 * side)
         change = objective.value(farther) - value
-        if not 0 < change < min(0.5 * gain, 1e-3):
+        if not 0 < change < min(0.5 * gain, 1e-3) or not is_real_gain(objective, farther, value + change, change):
             break
         x, value, gain = farther, value + change, change
     return x

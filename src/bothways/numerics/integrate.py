@@ -80,14 +80,13 @@ class Marginalised:
     def _tied(self, position: float, x: Array) -> float:
         """Laplace's method with the quantity on a stiff spring, which tends to holding it."""
         scales, quantities = np.array([self.scale]), [self.quantity]
-        held = hold(self.objective, x, self.free, quantities, np.array([position]), scales, precision=1e-4)
+        held = hold(self.objective, x, self.free, quantities, np.array([position]), scales, precision=1e-3)
         if not held.met:
             return -np.inf
         self._visited[position] = held.summit.x, None
         stiffness = 1e4 / scales**2
         tied = self.objective.plus(spring(quantities, held.reached - held.slopes / stiffness, stiffness))
-        value = held.value + held.slopes[0] * (position - held.reached[0])
-        return value + log_volume(measure(tied, held.summit.x, self.free).basis, self.free)
+        return held.extrapolated + log_volume(measure(tied, held.summit.x, self.free).basis, self.free)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from bothways.arrays import Array
 type Value = Callable[[Array], float]
 type Evaluate = Callable[[Array], tuple[float, Array]]
 
+FAR_OUT = 11.0
+"""As a log, a size at which differences of log gamma functions start to lose their digits."""
+
 
 @dataclass(frozen=True)
 class Space:
@@ -44,6 +47,8 @@ class Objective:
     """Whether it may have corners or jumps."""
     refined: Callable[[Array], "Objective | None"] = lambda x: None
     """For an approximation: a closer one, if this is not accurate enough at ``x``."""
+    barrier: Evaluate | None = None
+    """A smooth function that falls to minus infinity wherever the objective meets a known wall."""
 
     def plus(self, term: Evaluate, alone: Value | None = None) -> "Objective":
         """Add a term; ``alone`` gives its value more cheaply than with its gradient."""
@@ -69,7 +74,7 @@ class Objective:
             value, gradient = self.evaluate(x)
             return _defined(power * value), power * gradient
 
-        return Objective(lambda x: power * self.value(x), evaluate, self.space, self.kinked)
+        return Objective(lambda x: power * self.value(x), evaluate, self.space, self.kinked, barrier=self.barrier)
 
 
 def _defined(value: float) -> float:
@@ -125,6 +130,37 @@ def safe(value: Value, evaluate: Evaluate | None, space: Space) -> tuple[Value, 
     return safe_value, safe_evaluate
 
 
-def rounding_noise(objective: Objective, x: Array, value: float, direction: Array) -> float:
-    """How much the objective wobbles along a direction when the true change is nil."""
-    return max(abs(objective.value(x + t * direction) - value) for t in (-3e-9, 1e-9, 5e-9))
+def rounding_noise(objective: Objective, x: Array, value: float, tries: int = 2) -> float:
+    """How much the objective wobbles when the true change is nil.
+
+    Far along an asymptote it is a difference of huge terms, such as the log gamma functions of a
+    shape of 1e12, and the wobble can pass for a gain.
+    """
+    wobbles = [
+        abs(objective.value(x * (1 + step)) + objective.value(x * (1 - step)) - 2 * value)
+        for step in 1e-12 * np.arange(1, 2 * tries, 2)
+    ]
+    return max((wobble for wobble in wobbles if np.isfinite(wobble)), default=0.0)
+
+
+def is_real_gain(objective: Objective, x: Array, value: float, gain: float) -> bool:
+    """Whether the rise to ``value`` at ``x`` stands clear of rounding."""
+    if gain > 1e3 * rounding_noise(objective, x, value, 1):
+        return True
+    return gain > 5 * rounding_noise(objective, x, value, 3)
+
+
+def is_noisy(objective: Objective, x: Array, coming_from: Array | None = None) -> bool:
+    """Whether some coordinate has gone so far out that rounding spoils the objective."""
+    far = np.abs(x) > FAR_OUT
+    if coming_from is not None:
+        far &= np.abs(x) - np.abs(coming_from) > np.where(np.abs(x) < 100, 0.1, 0.1 * np.abs(x))
+    if not far.any():
+        return False
+    value = objective.value(x)
+    # Very far out the wobble takes only a few values, and a few tries can all give the same.
+    noise = rounding_noise(objective, x, value, 12 if np.any(far & (np.abs(x) > 24) & (np.abs(x) < 45)) else 3)
+    if not noise > 2e-6 + 1e-12 * abs(value):
+        return False
+    nearer = np.where(far, FAR_OUT * np.sign(x), x)
+    return noise > 10 * rounding_noise(objective, nearer, objective.value(nearer), 3)

@@ -8,9 +8,9 @@ from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, Summit, climb, off_plateau
 from bothways.numerics.curvature import STEP, Curvature, axis_scales, hessian_in, measure
 from bothways.numerics.edges import find_edges
-from bothways.numerics.objective import Objective, moved
+from bothways.numerics.objective import FAR_OUT, Objective, is_noisy, moved
 from bothways.numerics.ridges import Ridge, explore
-from bothways.numerics.rough import against_walls, is_corner, is_singular, scramble
+from bothways.numerics.rough import against_walls, is_corner, is_singular, plateau_centre, scramble
 from bothways.numerics.steps import best_steps, centre_steps
 
 
@@ -47,16 +47,26 @@ def _collapse(objective: Objective, summit: Summit, free: Array) -> Array:
     """The coordinates that have run far off, with the objective still rising steeply."""
     x, space = summit.x, objective.space
     sides = np.zeros(len(x), int)
+    if summit.outcome is Outcome.CONVERGED:
+        return sides
     scales = axis_scales(objective, x, free)[2]
     if summit.outcome is not Outcome.COLLAPSED and not np.any(free & (scales < 1e-7 * np.abs(x))):
         return sides
-    for j in np.flatnonzero(free & (np.abs(x - space.home) > 15)).tolist():
+    for j in np.flatnonzero(free & (np.abs(x - space.home) > 12)).tolist():
         side = int(np.sign(x[j] - space.home[j]))
         # Rising like the log of a variance: by equal amounts in equal steps.
-        near, far = (objective.value(moved(x, j, x[j] - side * back)) for back in (5, 10))
-        falls = summit.value - near, near - far
-        sides[j] = side * (min(falls) > 0.5 and max(falls) < 2 * min(falls))
+        falls = -np.diff([objective.value(moved(x, j, x[j] - side * back)) for back in (3, 6, 9)])
+        sides[j] = side * (min(falls) > 0.3 and max(falls) < 2 * min(falls))
     return sides
+
+
+def _finish_the_rest(objective: Objective, x: Array, free: Array, collapsed: Array) -> Peak:
+    """Maximise whatever a collapse has not pinned down, such as the other groups' means."""
+    scales = axis_scales(objective, x, free)[2]
+    rest = free & (collapsed == 0) & (scales > 1e-7 * np.maximum(np.abs(x), 1e-9))
+    summit = climb(objective, x, rest, rounds=20)
+    basis = summit.curvature.basis if summit.curvature else summit.basis[:, :0]
+    return replace(bare_peak(_polished(objective, summit.x, basis), np.inf), basis=basis, collapsed=collapsed)
 
 
 def _newton(objective: Objective, x: Array, basis: Array) -> Array:
@@ -93,16 +103,35 @@ def _split(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array,
     return x, basis[:, steady] / np.sqrt(bends[steady]), np.hstack([flat, basis[:, ~steady]])
 
 
-def ascend(objective: Objective, x: Array, free: Array, basis: Array | None = None, *, quick: bool = False) -> Summit:
+def _lost_in_noise(objective: Objective, x: Array, free: Array) -> Array:
+    """Coordinates stopped by rounding on their way to infinity, whose curvature is only noise."""
+    value, lost = objective.value(x), np.zeros(len(x), bool)
+    for j in np.flatnonzero(free & (np.abs(x) > FAR_OUT)).tolist():
+        farther = moved(x, j, 1.1 * x[j])
+        lost[j] = abs(objective.value(farther) - value) < 0.05 and is_noisy(objective, farther)
+    return lost
+
+
+def _past_corners(objective: Objective, x: Array, value: float, ridge: Ridge) -> tuple[Array, Array]:
+    """The point centred on any plateaus, and the flat directions that are not corners or plateaus."""
+    level = np.ones(ridge.flat.shape[1], bool)
+    for k, column in enumerate(ridge.flat.T):
+        centre = plateau_centre(objective, x, value, column / np.max(np.abs(column) / ridge.units))
+        x = x if centre is None else centre
+        level[k] = centre is None and not is_corner(objective, x, value, column)
+    return x, ridge.flat[:, level]
+
+
+def ascend(objective: Objective, x: Array, free: Array, basis: Array | None = None, *, quick: bool = False, rounds: int = 25) -> Summit:
     """Reach a local maximum by whichever means the objective needs, without classifying it."""
     smooth = free & ~objective.space.stepwise
     if np.any(free & ~smooth):
         x, basis = best_steps(objective, x, free), None
-    summit = climb(objective, x, smooth, basis, verify=not quick, rounds=25 if quick else 150)
+    summit = climb(objective, x, smooth, basis, verify=not quick, rounds=rounds if quick else 150)
     if summit.outcome in (Outcome.STALLED, Outcome.EXHAUSTED) and summit.value > -np.inf:
         blocked = against_walls(objective, summit.x, smooth)[1].any()
         if blocked or objective.kinked:
-            return scramble(objective, summit.x, smooth, 4 if quick else 25)
+            return scramble(objective, summit.x, smooth, 4 if quick else 25, x if blocked else None)
     return summit
 
 
@@ -113,18 +142,19 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
         x, walls, endless = centre_steps(objective, best_steps(objective, x, free), free)
         peak, basis = replace(peak, walls=walls, edges=endless), None
     smooth = free & ~objective.space.stepwise
-    edges, scrambled = peak.edges, False
+    start, edges, scrambled = x, peak.edges, False
     for _ in range(12):
-        summit = climb(objective, x, smooth & (edges == 0), basis)
-        x, basis, walls = summit.x, None, peak.walls
-        if summit.value == -np.inf:
-            return None
-        if summit.outcome is not Outcome.CONVERGED:
+        for rounds in (15, 15, 30, 120):
+            summit = climb(objective, x, smooth & (edges == 0), basis, rounds=rounds)
+            x, basis, walls = summit.x, None, peak.walls
+            if summit.value == -np.inf:
+                return None
             if (collapsed := _collapse(objective, summit, smooth)).any():
-                return replace(bare_peak(x, np.inf), collapsed=collapsed)
-        touching = objective.kinked or summit.outcome is not Outcome.CONVERGED
-        if touching and against_walls(objective, x, smooth & (edges == 0))[1].any():
-            summit = scramble(objective, x, smooth & (edges == 0))
+                return _finish_the_rest(objective, x, smooth, collapsed)
+            if summit.outcome is not Outcome.EXHAUSTED:
+                break
+        if against_walls(objective, x, smooth & (edges == 0))[1].any():
+            summit = scramble(objective, x, smooth & (edges == 0), inside=start)
             x, found = against_walls(objective, summit.x, smooth & (edges == 0))
             if (singular := is_singular(objective, x, found)).any():
                 return replace(bare_peak(x, np.inf), walls=found, collapsed=found * singular)
@@ -141,7 +171,11 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
         if (inland := off_plateau(objective, x, summit.value, smooth & (edges != 0))) is not None:
             x, edges = inland, np.where(inland == x, edges, 0)
             continue
-        x, curved, flat = _split(objective, x, curvature)
+        if (lost := _lost_in_noise(objective, x, moving)).any():
+            x, curved, flat = _split(objective, x, measure(objective, x, moving & ~lost))
+            flat = np.hstack([flat, np.eye(len(x))[:, lost]])
+        else:
+            x, curved, flat = _split(objective, x, curvature)
         x = _polished(objective, x, curved)
         value, gradient = objective.evaluate(x)
         peak = Peak(x, value, curved, edges, walls, peak.collapsed)
@@ -152,10 +186,14 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
         if objective.value(better) > value + 1e-4:
             x, peak = better, replace(peak, walls=peak.walls * ~smooth)
             continue
-        cornered = any(is_corner(objective, x, value, column) for column in flat.T)
-        if objective.kinked and not ridge.drifting and (cornered or summit.outcome is not Outcome.CONVERGED):
+        centre, level = x, flat
+        if objective.kinked and not ridge.drifting:
+            centre, level = _past_corners(objective, x, value, ridge)
+        stalled = objective.kinked and not ridge.drifting and summit.outcome is not Outcome.CONVERGED
+        if level.size < flat.size or (stalled and not scrambled):
             if scrambled:
-                return replace(peak, basis=curved[:, :0], cornered=True)
+                rest = replace(ridge, flat=level, dimension=level.shape[1]) if level.size else None
+                return replace(peak, x=centre, basis=curved[:, :0], ridge=rest, cornered=True)
             summit, scrambled = scramble(objective, x, moving), True
             if summit.outcome is not Outcome.CONVERGED:
                 return None

@@ -1,6 +1,6 @@
 """Follow a profile likelihood outwards from its peak, and find where it crosses a cut-off."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -65,7 +65,7 @@ class Profile:
         position = quantity.value(x) if axis is None else x[axis]
         self.origin = Station(position, x, peak.value, 0.0, basis)
 
-    def at(self, position: float, near: Station, slope: float | None = None) -> Station:
+    def at(self, position: float, near: Station) -> Station:
         """The profile at ``position``, starting the search from a neighbouring point."""
         objective, axis = self.objective, self.quantity.axis
         travelled = near.position - self.origin.position
@@ -77,8 +77,9 @@ class Profile:
             start = guess if closer and objective.value(guess) > near.value - 10 else near.x
             held = hold(
                 objective, start, self.free, [self.quantity], np.array([position]), np.array([scale]),
-                basis=self.origin.basis, slopes=np.array([near.slope if slope is None else slope]),
-                precision=max(1e-7, 0.03 * abs(position - near.position) / scale),
+                basis=self.origin.basis, slopes=np.array([near.slope]),
+                floor=self.peak.value - 40,
+                precision=max(1e-4, 0.03 * abs(position - near.position) / scale),
             )  # fmt: skip
             summit = held.summit
             found = Station(held.reached[0], summit.x, held.value, held.slopes[0], None, held.met)
@@ -125,21 +126,25 @@ class Profile:
                     position = inner.position + side * stride
             elif not (position - inner.position) * (outer.position - position) > 0:
                 position = (inner.position + outer.position) / 2
-            expected = -side * cutoff / self.scale if latest is self.origin else latest.slope
-            near = latest if self._root(latest) < 2 * cutoff else inner
-            station = self.at(position, near, expected)
+            station = self.at(position, latest)
             if station.value == -np.inf:
                 # A wall, unless it gives way to smaller steps that let the others keep up.
                 stride, outer, latest = abs(position - inner.position) / 3, None, inner
                 if stride < 1e-10 * self.scale:
                     return self.quantity.value(inner.x), "edge", inner
                 continue
-            root, latest = self._root(station), station
-            if abs(root - cutoff) < (1e-6 if self.objective.kinked or axis is None else 5e-4):
-                x = station.x
-                if axis is not None and abs(step := self._newton(station, cutoff)) < 1e-2 * self.scale:
-                    x = moved(x, axis, station.position + step)
-                return self.quantity.value(x), "found", station
+            # Far past the cut-off, slopes and nuisance values are no guide to the next step.
+            root = self._root(station)
+            latest = station if root < 2 * cutoff and station.met else latest
+            if latest is not station and root < cutoff:
+                latest = replace(station, slope=0.0)
+            elif latest is not station:
+                latest = replace(inner, slope=0.0)
+            if abs(root - cutoff) < (1e-6 if self.peak.cornered and axis is not None else 1e-3):
+                # One last Newton step, which needs no maximisation, squares the error.
+                step = self._newton(station, cutoff)
+                position = station.position + (step if abs(step) < 0.01 * abs(station.position - self.origin.position) else 0)
+                return position if axis is None else self.quantity.value(moved(station.x, axis, position)), "found", station
             if root > cutoff:
                 outer = station
             else:

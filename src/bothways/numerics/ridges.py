@@ -76,10 +76,11 @@ def explore(
         moves = np.abs(drift) / units
         drifts.append(np.where((moves > 0.01 * moves.max()) & (moves.max() > 0.03), drift, 0.0))
         points += [strong.x, weak.x]
-        if not other:
-            # Along a level direction the pull alone supplies the curvature.
-            spread = np.linalg.svd(rows @ (strong.curvature or strong).basis, compute_uv=False)
-            dimension = int(np.sum(spread**2 * _PULLS[0] > 0.7))
+        if not other and drifts[0].any():
+            # Drawn well back from infinity, only a level direction has no curvature but the pull's.
+            near = _pulled(objective, strong.x, free, rows, target, 1.0)
+            spread = np.linalg.svd(rows @ (near.curvature or near).basis, compute_uv=False)
+            dimension = int(np.sum(np.abs(spread**2 - 1) < 0.003))
     if not drifts[0].any():
         drifts, dimension = [np.zeros(len(x))] * 2, size
     return Ridge(curved, flat, dimension, points, drifts, units)

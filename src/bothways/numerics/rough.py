@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, Summit, climb, quasi_newton
 from bothways.numerics.objective import Objective, moved
+from bothways.numerics.steps import last_place
 
 _MOST_FOR_SIMPLEX = 20
 
@@ -13,6 +14,31 @@ _MOST_FOR_SIMPLEX = 20
 def _units(objective: Objective, x: Array) -> Array:
     size = np.maximum(np.abs(x), 1e-3 * np.abs(objective.space.home))
     return np.where(objective.space.logarithmic | (size == 0), 1.0, size)
+
+
+def _reaches(objective: Objective, x: Array, free: Array) -> Array:
+    """How far each free coordinate can move, on its roomier side, for a small loss."""
+    value, reaches = objective.value(x), _units(objective, x)
+    for j in np.flatnonzero(free).tolist():
+
+        def roomy(length: float, j: int = j) -> bool:
+            return max(objective.value(moved(x, j, x[j] + side * length)) for side in (1, -1)) > value - 2
+
+        lengths = reaches[j] * 4.0 ** np.arange(1, 30)
+        if roomy(reaches[j]) and not objective.space.logarithmic[j]:
+            reaches[j] = next((length / 4 for length in lengths if not roomy(length)), reaches[j])
+        elif not roomy(reaches[j]):
+            reaches[j] = next(filter(roomy, reaches[j] ** 2 / lengths[:12]), reaches[j])
+    return reaches
+
+
+def _from_inside(objective: Objective, inside: Array, free: Array) -> Array:
+    """The barrier method: keep off the walls, then let them repel less and less."""
+    assert objective.barrier
+    x = inside
+    for power in 10.0 ** np.arange(9):
+        x = climb(objective.times(power).plus(objective.barrier), x, free, tolerance=1e-3, rounds=10).x
+    return x
 
 
 def against_walls(objective: Objective, x: Array, free: Array) -> tuple[Array, Array]:
@@ -48,8 +74,16 @@ def _simplex(objective: Objective, x: Array, axes: Array) -> Array:
     return x + axes @ found.x
 
 
-def scramble(objective: Objective, x: Array, free: Array, rounds: int = 25) -> Summit:
-    """Alternate sliding along walls, BFGS and Nelder-Mead until none of them gains anything."""
+def scramble(objective: Objective, x: Array, free: Array, rounds: int = 25, inside: Array | None = None) -> Summit:
+    """Alternate sliding along walls, BFGS and Nelder-Mead until none of them gains anything.
+
+    From a point well ``inside`` the walls, the barrier method goes first: it can follow walls that
+    are oblique to the axes, in any number of dimensions.
+    """
+    if inside is not None and objective.barrier and free.sum() > 1:
+        inside = np.where(free, inside, x)
+        if objective.value(inside) > -np.inf:
+            x = max(x, _from_inside(objective, inside, free), key=objective.value)
     value, rng = objective.value(x), np.random.default_rng(0)
     size, idle = int(free.sum()), 0
     outcome = Outcome.EXHAUSTED
@@ -60,15 +94,15 @@ def scramble(objective: Objective, x: Array, free: Array, rounds: int = 25) -> S
         summit = climb(objective, x, sliding, rounds=4)
         if summit.outcome is Outcome.COLLAPSED:
             return summit
-        axes = np.diag(_units(objective, x))
+        axes = np.diag(_reaches(objective, summit.x, free))
         if summit.outcome is not Outcome.CONVERGED or not walls.any():
             # BFGS learns the shape of a corner if it is not interrupted by fresh measurements.
-            start = Summit(summit.x, summit.value, summit.gradient, 0.01 * axes[:, sliding], outcome)
+            start = Summit(summit.x, summit.value, summit.gradient, 0.1 * axes[:, sliding], outcome)
             summit = quasi_newton(objective, start, 100 + 60 * size, 1e-13)
         x = summit.x
         if 1 < size <= _MOST_FOR_SIMPLEX or (size == 1 and not walls.any()):
             turn = np.linalg.qr(rng.normal(size=(size, size)))[0]
-            x = _simplex(objective, x, axes[:, free] @ turn * (0.05, 0.002)[attempt % 2])
+            x = _simplex(objective, x, axes[:, free] @ turn * (0.5, 0.02)[attempt % 2])
         value = objective.value(x)
         idle = idle + 1 if value - before < 1e-9 else 0
         if idle >= (1 if size == 1 else 2):
@@ -95,3 +129,22 @@ def is_corner(objective: Objective, x: Array, value: float, direction: Array) ->
         for length in (0.1, 1.0)
     )
     return min(far) > 1e-8 and sum(near) > 0.02 * sum(far)
+
+
+def plateau_centre(objective: Objective, x: Array, value: float, direction: Array) -> Array | None:
+    """The middle of a level stretch that falls away at both ends, like an even sample's median."""
+    ends = []
+    for side in (1, -1):
+
+        def drop(length: float, side: int = side) -> float:
+            return value - objective.value(x + side * length * direction)
+
+        beyond = next((length for length in np.geomspace(1e-3, 1e3, 13) if drop(length) > 0.01), None)
+        if beyond is None or drop(beyond) == np.inf:
+            return None
+        end = last_place(lambda length: drop(length) < 1e-9, 0.0, beyond, False)
+        # A curved ridge also leaves the straight line, but it does so gently.
+        if drop(1.05 * end + 1e-6 * beyond) < 1e-8:
+            return None
+        ends.append(side * end)
+    return x + direction * sum(ends) / 2

@@ -7,14 +7,13 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, climb
-from bothways.numerics.curvature import axis_scales
-from bothways.numerics.objective import Objective, moved
+from bothways.numerics.objective import Objective, is_noisy, moved, rounding_noise
 from bothways.numerics.peak import Peak, ascend, settle
 
 # Log-likelihoods closer than this belong to the same maximum, or to mirror images of it.
 _SAME = 2e-4
-# A normal component's log scale has information 2 for each point that it holds.
-_SCALE_ON_FOUR_POINTS = 1 / np.sqrt(2 * 4)
+# Widening a normal component by a factor of e squared costs this much for each point in it.
+_LOSS_FOR_EACH_POINT, _MOST_IN_A_SPIKE = 1.5, 4
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,15 @@ class Landscape:
     n_starts: int
 
 
-def _is_spike(objective: Objective, x: Array, usual: Array, free: Array) -> bool:
-    """Whether a scale has shrunk far below its usual size and rests on a few points."""
-    shrunk = free & objective.space.logarithmic & (x < usual - 2.5)
-    scales = axis_scales(objective, x, shrunk)[2]
-    return bool(np.any(shrunk & (scales > _SCALE_ON_FOUR_POINTS) & (scales < 1.5)))
+def _is_spike(objective: Objective, x: Array, scale_groups: list[Array]) -> bool:
+    """Whether a mixture's scale has shrunk far below its fellows and rests on a few points."""
+    for group in scale_groups:
+        shrinkage = x[group].max() - x[group]
+        for j, by in zip(group[shrinkage > 2.5], shrinkage[shrinkage > 2.5], strict=True):
+            loss = objective.value(x) - objective.value(moved(x, j, x[j] + 2))
+            if loss > 0.2 and (loss < _MOST_IN_A_SPIKE * _LOSS_FOR_EACH_POINT or by > 10):
+                return True
+    return False
 
 
 def line_peaks(objective: Objective, x: Array, free: Array, j: int, places: Array) -> list[Array]:
@@ -72,24 +75,21 @@ def search(
     spike, mirror, count = None, None, 0
 
     def spiky(x: Array) -> bool:
-        usual = np.full(len(x), -np.inf)
-        for group in scale_groups or []:
-            usual[group] = x[group].max()
-        return _is_spike(objective, x, usual, free)
+        return _is_spike(objective, x, scale_groups or [])
 
-    if best and best.collapsed.any():
-        collapsed, spike, best = best, best.x, None
-    elif best and spiky(best.x):
+    if best and (best.collapsed.any() or spiky(best.x)):
         collapsed, spike, best = best, best.x, None
     for start in starts(best.x if best else objective.space.home):
-        if count >= (most if met or spike is not None or not best else least):
+        if count >= (most if met or not (best or collapsed) or (scale_groups and spike is not None) else least):
             break
         count += 1
         advance()
-        if objective.value(start) == -np.inf:
+        if objective.value(start) == -np.inf or is_noisy(objective, start):
             continue
-        summit = ascend(objective, start, free, quick=True)
-        if best and abs(summit.value - best.value) < _SAME:
+        summit = ascend(objective, start, free, quick=True, rounds=6)
+        if summit.outcome is Outcome.EXHAUSTED and best and best.value - 10 < summit.value < best.value:
+            summit = ascend(objective, summit.x, free, quick=True)
+        if best and abs(summit.value - best.value) < _SAME + 5 * min(rounding_noise(objective, summit.x, summit.value), 0.1):
             if best.regular and best.basis.size:
                 offset = summit.x - best.x
                 offset = np.where(objective.space.circular, np.arctan2(np.sin(offset), np.cos(offset)), offset)

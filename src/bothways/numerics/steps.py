@@ -13,7 +13,7 @@ _MOST_TRIED_WITH_OTHERS_HELD = 5000
 _FARTHEST_INTEGER = 1e7
 
 
-def _last(holds: Callable[[float], bool], inside: float, outside: float, integer: bool) -> float:
+def last_place(holds: Callable[[float], bool], inside: float, outside: float, integer: bool) -> float:
     for _ in range(60):
         middle = (inside + outside) // 2 if integer else (inside + outside) / 2
         if middle in (inside, outside):
@@ -34,10 +34,10 @@ def _reach(objective: Objective, x: Array, j: int, side: int) -> tuple[float, bo
         far = limit if np.isfinite(limit) else x[j] + side * max(_FARTHEST_INTEGER, 100 * abs(x[j]))
         if at(far) > -np.inf:
             return far, bool(np.isfinite(limit))
-        return _last(lambda place: at(place) > -np.inf, x[j], far, True), True
+        return last_place(lambda place: at(place) > -np.inf, x[j], far, True), True
     far = x[j] + side * (30 if space.logarithmic[j] else 1e6 * max(abs(x[j]), 1.0))
     beyond = at(far)
-    return _last(lambda place: at(place) != beyond, x[j], far, False), True
+    return last_place(lambda place: at(place) != beyond, x[j], far, False), True
 
 
 def _between(low: float, high: float, count: int, integer: bool) -> Array:
@@ -113,7 +113,7 @@ def centre_steps(objective: Objective, x: Array, free: Array) -> tuple[Array, Ar
             def level(place: float, x: Array = x, j: int = j) -> bool:
                 return abs(objective.value(moved(x, j, place)) - value) < 1e-11 * (1 + abs(value))
 
-            x = moved(x, j, sum(_last(level, x[j], end, False) for end, _ in ends.values()) / 2)
+            x = moved(x, j, sum(last_place(level, x[j], end, False) for end, _ in ends.values()) / 2)
             continue
         for side, (end, real) in ends.items():
             if real and end == x[j]:
