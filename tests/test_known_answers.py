@@ -4,7 +4,9 @@ from cases import all_cases
 
 import bothways as bw
 
-pytestmark = pytest.mark.filterwarnings("ignore::bothways.EstimateWarning", "ignore::pymc.exceptions.ImputationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::bothways.EstimateWarning", "ignore::pymc.exceptions.ImputationWarning"
+)
 CASES = all_cases()
 
 
@@ -16,11 +18,17 @@ def faults(case, random_seed=0):
         yield f"loglik {fit.loglik}, expected {case.loglik}"
     if case.df not in (None, fit.df):
         yield f"df {fit.df}, expected {case.df}"
-    readers = {"estimate": (fit.estimate.get, case.rtol), "se": (fit.se.get, 1e-3), "profile": (fit.interval, 5e-4)}
+    readers = {
+        "estimate": (fit.estimate.get, case.rtol),
+        "se": (fit.se.get, 1e-3),
+        "profile": (fit.interval, 5e-4),
+    }
     for kind, (read, rtol) in readers.items():
         for name, expected in getattr(case, kind).items():
             found = read(name).values
-            if found.shape != np.shape(expected) or not np.allclose(found, expected, rtol, 0, equal_nan=True):
+            if found.shape != np.shape(expected) or not np.allclose(
+                found, expected, rtol, 0, equal_nan=True
+            ):
                 yield f"{kind} of {name} is {found}, expected {expected}"
 
 

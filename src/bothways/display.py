@@ -15,7 +15,9 @@ def number(value: float) -> str:
 
 def as_text(sentences: Sequence[str], *tables: pd.DataFrame) -> str:
     lines = [textwrap.fill(sentence, 100, subsequent_indent="  ") for sentence in sentences]
-    blocks = [table.to_string(float_format=number, max_rows=MOST_ROWS, line_width=100) for table in tables]
+    blocks = [
+        table.to_string(float_format=number, max_rows=MOST_ROWS, line_width=100) for table in tables
+    ]
     return "\n\n".join(["\n".join(lines), *blocks]).strip("\n")
 
 

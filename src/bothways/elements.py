@@ -33,10 +33,13 @@ def elements_of(variable: xr.DataArray, coords: Coords = None) -> list[Element]:
     for dim, wanted in (coords or {}).items():
         if dim in variable.dims:
             try:
-                numbered = numbered.sel({dim: wanted if isinstance(wanted, slice) else np.atleast_1d(wanted)})
+                numbered = numbered.sel(
+                    {dim: wanted if isinstance(wanted, slice) else np.atleast_1d(wanted)}
+                )
             except KeyError:
                 raise BothwaysError(
-                    f"coords asks for {wanted!r} in '{dim}', which has {listed(variable[dim].values)}."
+                    f"coords asks for {wanted!r} in '{dim}', which has "
+                    f"{listed(variable[dim].values)}."
                 ) from None
     name = str(variable.name)
     keys = product(*(numbered[dim].values for dim in numbered.dims))
@@ -47,15 +50,21 @@ def elements_of(variable: xr.DataArray, coords: Coords = None) -> list[Element]:
 
 
 def unknown_name(name: object, known: Iterable[object]) -> BothwaysError:
-    return BothwaysError(f"There is no estimated quantity {name!r}. Choose from: {listed(known, 20)}.")
+    return BothwaysError(
+        f"There is no estimated quantity {name!r}. Choose from: {listed(known, 20)}."
+    )
 
 
 def select(data: xr.Dataset, var_names: VarNames, coords: Coords = None) -> list[Element]:
     """The elements meant by names of variables, labels such as ``beta[age]``, or ``~name``."""
     if unknown := [dim for dim in coords or {} if dim not in data.dims]:
-        raise BothwaysError(f"coords names {listed(unknown)}; the dimensions are {listed(data.dims)}.")
-    names = [var_names] if isinstance(var_names, str) or hasattr(var_names, "name") else var_names
-    names = [getattr(name, "name", name) for name in (data if names is None else names)]
+        raise BothwaysError(
+            f"coords names {listed(unknown)}; the dimensions are {listed(data.dims)}."
+        )
+    given: Any = (
+        [var_names] if isinstance(var_names, str) or hasattr(var_names, "name") else var_names
+    )
+    names = [getattr(name, "name", name) for name in (data if given is None else given)]
     if names and all(str(name).startswith("~") for name in names):
         left_out = {element.name for element in select(data, [name[1:] for name in names])}
         names = [name for name in data if name not in left_out]

@@ -41,7 +41,12 @@ def maximise(loglik, start):
     options = {"xatol": 1e-9, "fatol": 1e-12, "maxiter": 20_000, "maxfev": 20_000}
     with np.errstate(all="ignore"):
         for _ in range(2):
-            found = optimize.minimize(lambda x: np.nan_to_num(-loglik(*x), nan=np.inf), start, method="Nelder-Mead", options=options)
+            found = optimize.minimize(
+                lambda x: np.nan_to_num(-loglik(*x), nan=np.inf),
+                start,
+                method="Nelder-Mead",
+                options=options,
+            )
             start = found.x
     return found.x, -found.fun
 

@@ -17,7 +17,15 @@ def all_successes():
         pm.Deterministic("odds", p / (1 - p))
         pm.Bernoulli("y", p, observed=np.ones(12, int))
     profile = {"p": [np.exp(-HALF_CUT / 12), 1]}
-    return Case(model, {"p": 1, "odds": np.inf}, "boundary", 0.0, {"p": np.nan}, profile, says="its possible values")
+    return Case(
+        model,
+        {"p": 1, "odds": np.inf},
+        "boundary",
+        0.0,
+        {"p": np.nan},
+        profile,
+        says="its possible values",
+    )
 
 
 def stopped_by_the_prior():
@@ -32,7 +40,13 @@ def stopped_by_a_potential():
         mu = pm.Normal("mu", [0, 1], 5)
         pm.Potential("order", pt.switch(mu[0] <= mu[1], 0, -np.inf))
         pm.Normal("y", mu[:, None], 1, observed=y)
-    return Case(model, {"mu": [2.25, 2.25]}, "boundary", options={"prior": ["order"]}, says="bound of its prior")
+    return Case(
+        model,
+        {"mu": [2.25, 2.25]},
+        "boundary",
+        options={"prior": ["order"]},
+        says="bound of its prior",
+    )
 
 
 def tied_ordering():
@@ -47,16 +61,28 @@ def empty_last_categories():
     with pm.Model() as model:
         pm.Categorical("y", pm.Dirichlet("p", np.ones(5)), observed=[1, 1, 2, 2, 2, 1, 2, 2])
     zero = [0, -np.expm1(-HALF_CUT / 8)]
-    ends = [crossings(lambda p, k=k: stats.binom.logpmf(k, 8, p), k / 8, 1e-6, 1 - 1e-6) for k in (3, 5)]
-    return Case(model, {"p": [0, 3 / 8, 5 / 8, 0, 0]}, "boundary", profile={"p": [zero, *ends, zero, zero]})
+    ends = [
+        crossings(lambda p, k=k: stats.binom.logpmf(k, 8, p), k / 8, 1e-6, 1 - 1e-6) for k in (3, 5)
+    ]
+    return Case(
+        model, {"p": [0, 3 / 8, 5 / 8, 0, 0]}, "boundary", profile={"p": [zero, *ends, zero, zero]}
+    )
 
 
 def no_overdispersion():
     y = np.random.default_rng(0).binomial(20, 0.5, 60)
     with pm.Model() as model:
-        pm.NegativeBinomial("y", mu=pm.Gamma("mu", 2, 0.2), alpha=pm.Exponential("alpha", 1), observed=y)
+        pm.NegativeBinomial(
+            "y", mu=pm.Gamma("mu", 2, 0.2), alpha=pm.Exponential("alpha", 1), observed=y
+        )
     loglik = stats.poisson.logpmf(y, y.mean()).sum()
-    return Case(model, {"mu": y.mean(), "alpha": np.inf}, "unbounded", loglik, {"mu": np.sqrt(y.mean() / 60)})
+    return Case(
+        model,
+        {"mu": y.mean(), "alpha": np.inf},
+        "unbounded",
+        loglik,
+        {"mu": np.sqrt(y.mean() / 60)},
+    )
 
 
 def no_overdispersion_on_log_scale():
@@ -64,13 +90,24 @@ def no_overdispersion_on_log_scale():
     with pm.Model() as model:
         mu, alpha = pt.exp(pm.Normal("a")), pt.exp(pm.Normal("log_alpha"))
         pm.NegativeBinomial("y", mu=mu, alpha=alpha, observed=y)
-    return Case(model, {"a": np.log(y.mean()), "log_alpha": np.inf}, "unbounded", stats.poisson.logpmf(y, y.mean()).sum())
+    return Case(
+        model,
+        {"a": np.log(y.mean()), "log_alpha": np.inf},
+        "unbounded",
+        stats.poisson.logpmf(y, y.mean()).sum(),
+    )
 
 
 def light_tails():
     y = np.random.default_rng(2).uniform(0, 1, 100)
     with pm.Model() as model:
-        pm.StudentT("y", pm.Gamma("nu", 2, 0.1), mu=pm.Normal("mu"), sigma=pm.HalfNormal("sigma"), observed=y)
+        pm.StudentT(
+            "y",
+            pm.Gamma("nu", 2, 0.1),
+            mu=pm.Normal("mu"),
+            sigma=pm.HalfNormal("sigma"),
+            observed=y,
+        )
     loglik = stats.norm.logpdf(y, y.mean(), y.std()).sum()
     return Case(model, {"nu": np.inf, "mu": y.mean(), "sigma": y.std()}, "unbounded", loglik)
 
@@ -83,13 +120,23 @@ def partial_separation():
         b = pm.Normal("b", 0, 2, shape=3)
         pm.Bernoulli("y", logit_p=b[0] + b[1] * x + b[2] * flag, observed=y)
     rest = sm.Logit(y[~flag], sm.add_constant(x[~flag])).fit(disp=0)
-    return Case(model, {"b": [*rest.params, np.inf]}, "unbounded", rest.llf, {"b": [*rest.bse, np.nan]}, df=3, says="b[2] goes to +inf")
+    return Case(
+        model,
+        {"b": [*rest.params, np.inf]},
+        "unbounded",
+        rest.llf,
+        {"b": [*rest.bse, np.nan]},
+        df=3,
+        says="b[2] goes to +inf",
+    )
 
 
 def separation_off_centre():
     x = np.array([101.0, 103, 104, 106, 107, 110, 112, 115])
     with pm.Model() as model:
-        pm.Bernoulli("y", pm.math.sigmoid(pm.Normal("a") + pm.Normal("b", 0, 0.1) * x), observed=x > 106.5)
+        pm.Bernoulli(
+            "y", pm.math.sigmoid(pm.Normal("a") + pm.Normal("b", 0, 0.1) * x), observed=x > 106.5
+        )
     return Case(model, {"a": -np.inf, "b": np.inf}, "unbounded", 0.0)
 
 
@@ -107,7 +154,13 @@ def empty_treated_arm():
         pm.Poisson("y", pt.exp(a + b * np.array([0, 1])), observed=[9, 0])
     top = np.expm1(HALF_CUT / 9)
     profile = {"b": [-np.inf, np.log(top)], "ratio": [0, top]}
-    return Case(model, {"a": np.log(9), "b": -np.inf, "ratio": 0}, "unbounded", se={"a": 1 / 3}, profile=profile)
+    return Case(
+        model,
+        {"a": np.log(9), "b": -np.inf, "ratio": 0},
+        "unbounded",
+        se={"a": 1 / 3},
+        profile=profile,
+    )
 
 
 def empty_control_arm():
@@ -128,14 +181,21 @@ def identical_observations():
 def perfect_line():
     x = np.linspace(0.1, 1.7, 9)
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("a") + pm.Normal("b") * x, pt.exp(pm.Normal("log_sigma")), observed=0.3 + 1.9 * x)
+        pm.Normal(
+            "y",
+            pm.Normal("a") + pm.Normal("b") * x,
+            pt.exp(pm.Normal("log_sigma")),
+            observed=0.3 + 1.9 * x,
+        )
     return Case(model, {"a": 0.3, "b": 1.9, "log_sigma": -np.inf}, "unbounded", np.inf)
 
 
 def group_of_one():
     y, group = np.array([1.0, 2, 4, 7]), np.array([0, 0, 0, 1])
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("mu", shape=2)[group], pm.HalfNormal("sigma", shape=2)[group], observed=y)
+        pm.Normal(
+            "y", pm.Normal("mu", shape=2)[group], pm.HalfNormal("sigma", shape=2)[group], observed=y
+        )
     return Case(model, {"mu": [7 / 3, 7], "sigma": [y[:3].std(), 0]}, "unbounded", np.inf)
 
 
@@ -156,13 +216,20 @@ def dummy_trap():
     with pm.Model() as model:
         effect = pm.Normal("effect", shape=3)
         pm.Deterministic("contrast", effect[1] - effect[0])
-        pm.Normal("y", pm.Normal("a") + effect[group] + pm.Normal("b") * x, pm.HalfNormal("sigma"), observed=y)
+        pm.Normal(
+            "y",
+            pm.Normal("a") + effect[group] + pm.Normal("b") * x,
+            pm.HalfNormal("sigma"),
+            observed=y,
+        )
     ols = sm.OLS(y, np.column_stack([np.ones(30), group == 1, group == 2, x])).fit()
     estimate = {"a": np.nan, "effect": [np.nan] * 3, "contrast": ols.params[1], "b": ols.params[3]}
     se = {"contrast": ols.bse[1] * np.sqrt(26 / 30), "b": ols.bse[3] * np.sqrt(26 / 30)}
     half = se["contrast"] * np.sqrt(30 * np.expm1(2 * HALF_CUT / 30))
     profile = {"a": [-np.inf, np.inf], "contrast": [ols.params[1] - half, ols.params[1] + half]}
-    return Case(model, estimate, "unidentified", ols.llf, se, profile, df=5, says="leaves the likelihood")
+    return Case(
+        model, estimate, "unidentified", ols.llf, se, profile, df=5, says="leaves the likelihood"
+    )
 
 
 def product_of_probabilities():
@@ -171,7 +238,14 @@ def product_of_probabilities():
         pm.Binomial("y", 50, both, observed=31)
     low = crossings(lambda p: stats.binom.logpmf(31, 50, p), 0.62, 0.01, 0.99)[0]
     se = {"both": np.sqrt(0.62 * 0.38 / 50)}
-    return Case(model, {"p": np.nan, "q": np.nan, "both": 0.62}, "unidentified", se=se, profile={"p": [low, 1]}, df=1)
+    return Case(
+        model,
+        {"p": np.nan, "q": np.nan, "both": 0.62},
+        "unidentified",
+        se=se,
+        profile={"p": [low, 1]},
+        df=1,
+    )
 
 
 def product_of_slopes():
@@ -181,22 +255,36 @@ def product_of_slopes():
     with pm.Model() as model:
         slope = pm.Deterministic("slope", pm.Normal("a") * pm.Normal("b"))
         pm.Normal("y", slope * x, 1, observed=y)
-    return Case(model, {"a": np.nan, "slope": x @ y / (x @ x)}, "unidentified", se={"slope": (x @ x) ** -0.5}, df=1)
+    return Case(
+        model,
+        {"a": np.nan, "slope": x @ y / (x @ x)},
+        "unidentified",
+        se={"slope": (x @ x) ** -0.5},
+        df=1,
+    )
 
 
 def sum_of_variances():
     y = np.random.default_rng(7).normal(0, 0.3, 40)
     with pm.Model() as model:
-        total = pm.Deterministic("total", pt.sqrt(pm.HalfNormal("a", 5) ** 2 + pm.HalfNormal("b", 1) ** 2))
+        total = pm.Deterministic(
+            "total", pt.sqrt(pm.HalfNormal("a", 5) ** 2 + pm.HalfNormal("b", 1) ** 2)
+        )
         pm.Normal("y", 0, total, observed=y)
-    return Case(model, {"a": np.nan, "b": np.nan, "total": np.sqrt(np.mean(y**2))}, "unidentified", df=1)
+    return Case(
+        model, {"a": np.nan, "b": np.nan, "total": np.sqrt(np.mean(y**2))}, "unidentified", df=1
+    )
 
 
 def unused_parameter_and_empty_level():
     with pm.Model() as model:
         pm.HalfNormal("spare")
-        pm.Poisson("y", pt.exp(pm.Normal("level", shape=3)[np.array([0, 0, 2])]), observed=[3, 5, 2])
-    return Case(model, {"spare": np.nan, "level": [np.log(4), np.nan, np.log(2)]}, "unidentified", df=2)
+        pm.Poisson(
+            "y", pt.exp(pm.Normal("level", shape=3)[np.array([0, 0, 2])]), observed=[3, 5, 2]
+        )
+    return Case(
+        model, {"spare": np.nan, "level": [np.log(4), np.nan, np.log(2)]}, "unidentified", df=2
+    )
 
 
 def ridge_and_empty_arm():
@@ -212,7 +300,13 @@ def more_parameters_than_rows():
     with pm.Model() as model:
         fitted = pm.Deterministic("fitted", x @ pm.Normal("b", shape=6))
         pm.Normal("y", fitted, 1, observed=[1.0, -2, 0.5])
-    return Case(model, {"b": [np.nan] * 6, "fitted": [1, -2, 0.5]}, "unidentified", se={"fitted": [1, 1, 1]}, df=3)
+    return Case(
+        model,
+        {"b": [np.nan] * 6, "fitted": [1, -2, 0.5]},
+        "unidentified",
+        se={"fitted": [1, 1, 1]},
+        df=3,
+    )
 
 
 def frequency_of_a_tone():
@@ -222,7 +316,12 @@ def frequency_of_a_tone():
         f, gain = pm.Uniform("f", 0, 0.5), pm.HalfNormal("gain", 2)
         wave = gain * pt.sin(2 * np.pi * f * t + pm.Uniform("phase", -np.pi, np.pi))
         pm.Normal("y", wave, pm.HalfNormal("sigma"), observed=y)
-    x = optimize.least_squares(lambda x: x[1] * np.sin(2 * np.pi * x[0] * t + x[2]) - y, [0.3173, 0.8, 1], xtol=1e-15, ftol=1e-15).x
+    x = optimize.least_squares(
+        lambda x: x[1] * np.sin(2 * np.pi * x[0] * t + x[2]) - y,
+        [0.3173, 0.8, 1],
+        xtol=1e-15,
+        ftol=1e-15,
+    ).x
     return Case(model, dict(zip(["f", "gain", "phase"], x, strict=True)), says="other maxima")
 
 
@@ -232,7 +331,12 @@ def period_with_sine_and_cosine():
     y = 5 + np.cos(2 * np.pi * t / 3.7) + rng.normal(0, 0.7, 120)
     with pm.Model() as model:
         angle, b = 2 * np.pi * t / pm.LogNormal("period", np.log(10), 1), pm.Normal("b", shape=3)
-        pm.Normal("y", b[0] + b[1] * pt.sin(angle) + b[2] * pt.cos(angle), pm.HalfNormal("sigma"), observed=y)
+        pm.Normal(
+            "y",
+            b[0] + b[1] * pt.sin(angle) + b[2] * pt.cos(angle),
+            pm.HalfNormal("sigma"),
+            observed=y,
+        )
 
     def profile(period):
         angle = 2 * np.pi * t / period
@@ -255,7 +359,9 @@ def mixture_with_free_scales():
     y = np.concatenate([rng.normal(50, 5, 40), rng.normal(75, 8, 50), [118.0]])
     with pm.Model() as model:
         mu = pm.Normal("mu", [0, 1], 100, transform=pm.distributions.transforms.ordered)
-        pm.NormalMixture("y", pm.Dirichlet("w", [1, 1]), mu, pm.HalfNormal("sigma", 10, shape=2), observed=y)
+        pm.NormalMixture(
+            "y", pm.Dirichlet("w", [1, 1]), mu, pm.HalfNormal("sigma", 10, shape=2), observed=y
+        )
 
     def loglik(w, a, b, s, t):
         return np.log(w * stats.norm.pdf(y, a, s) + (1 - w) * stats.norm.pdf(y, b, t)).sum()
@@ -271,7 +377,12 @@ def mixture_from_a_symmetric_start():
         rates = pm.Gamma("rates", 2, 0.5, shape=2)
         pm.Deterministic("high", rates.max())
         pm.Mixture("y", pm.Dirichlet("w", [1, 1]), pm.Poisson.dist(rates), observed=y)
-    x, value = maximise(lambda w, a, b: np.log(w * stats.poisson.pmf(y, a) + (1 - w) * stats.poisson.pmf(y, b)).sum(), [0.7, 2, 9])
+    x, value = maximise(
+        lambda w, a, b: np.log(
+            w * stats.poisson.pmf(y, a) + (1 - w) * stats.poisson.pmf(y, b)
+        ).sum(),
+        [0.7, 2, 9],
+    )
     return Case(model, {"high": x[2]}, loglik=value)
 
 
@@ -304,7 +415,9 @@ def two_switch_points():
         pm.Normal("y", level[(t >= first).astype("int64") + (t >= second)], 1, observed=y)
     pairs = [(a, b) for a in range(1, 89) for b in range(a + 1, 90)]
     best = min(pairs, key=lambda pair: sum(part.var() * len(part) for part in np.split(y, pair)))
-    return Case(model, {"first": best[0], "second": best[1], "level": [p.mean() for p in np.split(y, best)]})
+    return Case(
+        model, {"first": best[0], "second": best[1], "level": [p.mean() for p in np.split(y, best)]}
+    )
 
 
 def continuous_threshold():
@@ -322,7 +435,13 @@ def pareto_threshold():
     with pm.Model() as model:
         pm.Pareto("y", pm.Gamma("alpha", 2, 1), pm.HalfNormal("least", 10), observed=y)
     alpha = 1 / np.log(y / y.min()).mean()
-    return Case(model, {"least": y.min(), "alpha": alpha}, "boundary", se={"alpha": alpha / np.sqrt(50)}, says="set by the data")
+    return Case(
+        model,
+        {"least": y.min(), "alpha": alpha},
+        "boundary",
+        se={"alpha": alpha / np.sqrt(50)},
+        says="set by the data",
+    )
 
 
 def uniform_centre_and_width():
@@ -330,14 +449,25 @@ def uniform_centre_and_width():
     with pm.Model() as model:
         centre, half = pm.Normal("centre", 0, 10), pm.HalfNormal("half", 3)
         pm.Uniform("y", centre - half, centre + half, observed=y)
-    return Case(model, {"centre": (y.max() + y.min()) / 2, "half": np.ptp(y) / 2}, "boundary", -25 * np.log(np.ptp(y)))
+    return Case(
+        model,
+        {"centre": (y.max() + y.min()) / 2, "half": np.ptp(y) / 2},
+        "boundary",
+        -25 * np.log(np.ptp(y)),
+    )
 
 
 def shifted_exponential():
     y = -3 + np.random.default_rng(17).exponential(2, 30)
     with pm.Model() as model:
         shift, rate = pm.Normal("shift"), pm.Exponential("rate", 1)
-        pm.CustomDist("y", shift, rate, dist=lambda s, r, size: s + pm.Exponential.dist(r, size=size), observed=y)
+        pm.CustomDist(
+            "y",
+            shift,
+            rate,
+            dist=lambda s, r, size: s + pm.Exponential.dist(r, size=size),
+            observed=y,
+        )
     return Case(model, {"shift": y.min(), "rate": 1 / (y.mean() - y.min())}, "boundary")
 
 
@@ -365,7 +495,12 @@ def least_absolute_deviations():
     with pm.Model() as model:
         pm.Laplace("y", x @ pm.Normal("b", shape=5), pm.HalfNormal("scale"), observed=y)
     slack = np.eye(101)
-    program = optimize.linprog(np.r_[np.zeros(5), np.ones(202)], A_eq=np.hstack([x, slack, -slack]), b_eq=y, bounds=[(None, None)] * 5 + [(0, None)] * 202)
+    program = optimize.linprog(
+        np.r_[np.zeros(5), np.ones(202)],
+        A_eq=np.hstack([x, slack, -slack]),
+        b_eq=y,
+        bounds=[(None, None)] * 5 + [(0, None)] * 202,
+    )
     return Case(model, {"b": program.x[:5], "scale": program.fun / 101})
 
 
@@ -374,7 +509,12 @@ def broken_stick():
     y = 1 + 0.2 * x + 1.5 * np.maximum(x - 7.3, 0) + np.random.default_rng(21).normal(0, 0.4, 60)
     with pm.Model() as model:
         knot, b = pm.Uniform("knot", 0, 10), pm.Normal("b", shape=3)
-        pm.Normal("y", b[0] + b[1] * x + b[2] * pt.maximum(x - knot, 0), pm.HalfNormal("sigma"), observed=y)
+        pm.Normal(
+            "y",
+            b[0] + b[1] * x + b[2] * pt.maximum(x - knot, 0),
+            pm.HalfNormal("sigma"),
+            observed=y,
+        )
 
     def profile(knot):
         return sm.OLS(y, np.column_stack([np.ones(60), x, np.maximum(x - knot, 0)])).fit().llf
@@ -389,7 +529,12 @@ def regression_with_one_sided_errors():
     y = x @ np.arange(6.0) + rng.exponential(1, 80)
     with pm.Model() as model:
         floor = x @ pm.Normal("b", [-30, 0, 0, 0, 0, 0], 5)
-        pm.CustomDist("y", floor, dist=lambda floor, size: floor + pm.Exponential.dist(1, size=size), observed=y)
+        pm.CustomDist(
+            "y",
+            floor,
+            dist=lambda floor, size: floor + pm.Exponential.dist(1, size=size),
+            observed=y,
+        )
     program = optimize.linprog(-x.sum(axis=0), x, y, bounds=(None, None))
     return Case(model, {"b": program.x}, "boundary", -program.fun - y.sum())
 
@@ -406,6 +551,13 @@ def three_parameter_lognormal():
     y = 10 + np.random.default_rng(23).lognormal(1, 0.5, 80)
     with pm.Model() as model:
         parameters = pm.Normal("shift", 5, 5), pm.Normal("mu"), pm.HalfNormal("sigma")
-        pm.CustomDist("y", *parameters, dist=lambda a, m, s, size: a + pm.LogNormal.dist(m, s, size=size), observed=y)
-    x, loglik = maximise(lambda a, m, s: stats.lognorm.logpdf(y, s, a, np.exp(m)).sum(), [10, 1, 0.5])
+        pm.CustomDist(
+            "y",
+            *parameters,
+            dist=lambda a, m, s, size: a + pm.LogNormal.dist(m, s, size=size),
+            observed=y,
+        )
+    x, loglik = maximise(
+        lambda a, m, s: stats.lognorm.logpdf(y, s, a, np.exp(m)).sum(), [10, 1, 0.5]
+    )
     return Case(model, {"shift": x[0], "sigma": x[2]}, loglik=loglik)

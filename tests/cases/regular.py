@@ -26,11 +26,20 @@ def _normal(model, prefix=""):
 
     half = Y.std() * np.sqrt(np.expm1(3.841458820694124 / 30))
     profile = {"mu": [Y.mean() - half, Y.mean() + half]}
-    return Case(model, named(NORMAL), loglik=NORMAL_LOGLIK, se=named(NORMAL_SE), profile=named(profile), df=2)
+    return Case(
+        model,
+        named(NORMAL),
+        loglik=NORMAL_LOGLIK,
+        se=named(NORMAL_SE),
+        profile=named(profile),
+        df=2,
+    )
 
 
 def _plain():
-    pm.Normal("y", pm.Normal("mu", 0, 1, initval=-4), pm.HalfNormal("sigma", 1, initval=9), observed=Y)
+    pm.Normal(
+        "y", pm.Normal("mu", 0, 1, initval=-4), pm.HalfNormal("sigma", 1, initval=9), observed=Y
+    )
 
 
 def with_initvals():
@@ -96,7 +105,12 @@ def with_pymc_dims():
         p = pmd.Dirichlet("p", pmd.as_xtensor(np.ones(3), dims=("kind",)), core_dims="kind")
         pm.Multinomial("n", 30, p.values, observed=counts)
     ols = sm.OLS(y, sm.add_constant(x)).fit()
-    estimate = {"a": ols.params[0], "b": ols.params[1:], "sigma": np.sqrt(ols.ssr / 40), "p": counts / 30}
+    estimate = {
+        "a": ols.params[0],
+        "b": ols.params[1:],
+        "sigma": np.sqrt(ols.ssr / 40),
+        "p": counts / 30,
+    }
     return Case(model, estimate)
 
 
@@ -106,7 +120,11 @@ def _line(x, y, **priors):
         pm.Normal("y", a + b * x, pm.HalfNormal("sigma", 1), observed=y)
     fit = stats.linregress(x, y)
     shrink = np.sqrt(1 - 2 / len(x))
-    estimate = {"a": fit.intercept, "b": fit.slope, "sigma": np.std(y - fit.intercept - fit.slope * x)}
+    estimate = {
+        "a": fit.intercept,
+        "b": fit.slope,
+        "sigma": np.std(y - fit.intercept - fit.slope * x),
+    }
     return Case(model, estimate, se={"a": fit.intercept_stderr * shrink, "b": fit.stderr * shrink})
 
 
@@ -135,7 +153,11 @@ def probit_with_sparse_design():
     with pm.Model() as model:
         b = pm.Normal("b", 0, 1, shape=4)
         design = pytensor.sparse.as_sparse_variable(sparse.csr_matrix(x))
-        pm.Bernoulli("y", pm.math.invprobit(pytensor.sparse.structured_dot(design, b[:, None])[:, 0]), observed=y)
+        pm.Bernoulli(
+            "y",
+            pm.math.invprobit(pytensor.sparse.structured_dot(design, b[:, None])[:, 0]),
+            observed=y,
+        )
     fit = sm.Probit(y, x).fit(disp=0)
     return Case(model, {"b": fit.params}, loglik=fit.llf, se={"b": fit.bse})
 
@@ -143,7 +165,9 @@ def probit_with_sparse_design():
 def softmax_regression():
     rng = np.random.default_rng(6)
     x = sm.add_constant(rng.normal(size=200))
-    y = np.array([rng.choice(3, p=p) for p in special.softmax(x @ [[0, 0.5, -0.3], [0, 1, -1]], axis=1)])
+    y = np.array(
+        [rng.choice(3, p=p) for p in special.softmax(x @ [[0, 0.5, -0.3], [0, 1, -1]], axis=1)]
+    )
     with pm.Model() as model:
         b = pm.Normal("b", 0, 1, shape=(2, 2))
         pm.Categorical("y", logit_p=pt.concatenate([pt.zeros((200, 1)), x @ b], axis=1), observed=y)
@@ -167,7 +191,10 @@ def simplex_profiles():
     counts = np.array([2, 11, 30])
     with pm.Model() as model:
         pm.Multinomial("y", 43, pm.Dirichlet("p", np.ones(3)), observed=counts)
-    ends = [crossings(lambda p, k=k: stats.binom.logpmf(k, 43, p), k / 43, 1e-6, 1 - 1e-6) for k in counts]
+    ends = [
+        crossings(lambda p, k=k: stats.binom.logpmf(k, 43, p), k / 43, 1e-6, 1 - 1e-6)
+        for k in counts
+    ]
     return Case(model, {"p": counts / 43}, profile={"p": ends}, df=2)
 
 
@@ -186,13 +213,17 @@ def angle_across_the_cut():
     with pm.Model() as model:
         pm.VonMises("y", pm.VonMises("mu", 0, 0.5), pm.Gamma("kappa", 2, 1), observed=y)
     kappa, mu, _ = stats.vonmises.fit(y, fscale=1)
-    return Case(model, {"mu": mu, "kappa": kappa}, se={"mu": (kappa * np.cos(y - mu).sum()) ** -0.5})
+    return Case(
+        model, {"mu": mu, "kappa": kappa}, se={"mu": (kappa * np.cos(y - mu).sum()) ** -0.5}
+    )
 
 
 def truncated_data():
     y = stats.truncnorm(-0.5, np.inf, 1, 2).rvs(200, random_state=np.random.default_rng(9))
     with pm.Model() as model:
-        pm.Truncated("y", pm.Normal.dist(pm.Normal("mu"), pm.HalfNormal("sigma")), lower=0, observed=y)
+        pm.Truncated(
+            "y", pm.Normal.dist(pm.Normal("mu"), pm.HalfNormal("sigma")), lower=0, observed=y
+        )
     x, loglik = maximise(lambda m, s: stats.truncnorm.logpdf(y, -m / s, np.inf, m, s).sum(), [1, 2])
     return Case(model, {"mu": x[0], "sigma": x[1]}, loglik=loglik)
 
@@ -204,7 +235,9 @@ def censored_gamma():
         pm.Censored("y", pm.Gamma.dist(shape, rate), lower=None, upper=8, observed=y)
 
     def loglik(a, b):
-        return np.where(y < 8, stats.gamma.logpdf(y, a, scale=1 / b), stats.gamma.logsf(8, a, scale=1 / b)).sum()
+        return np.where(
+            y < 8, stats.gamma.logpdf(y, a, scale=1 / b), stats.gamma.logsf(8, a, scale=1 / b)
+        ).sum()
 
     x, value = maximise(loglik, [3, 0.5])
     return Case(model, {"shape": x[0], "rate": x[1]}, loglik=value)
@@ -235,7 +268,9 @@ def one_curve_per_group():
     with pm.Model() as model:
         a, k = pm.Normal("a", 0, 1, shape=3), pm.HalfNormal("k")
         pm.Normal("y", a[group] * pt.exp(-k * t), pm.HalfNormal("sigma"), observed=y)
-    x = optimize.least_squares(lambda x: x[:3][group] * np.exp(-x[3] * t) - y, [1, 2, -1, 1], xtol=1e-14, ftol=1e-14).x
+    x = optimize.least_squares(
+        lambda x: x[:3][group] * np.exp(-x[3] * t) - y, [1, 2, -1, 1], xtol=1e-14, ftol=1e-14
+    ).x
     return Case(model, {"a": x[:3], "k": x[3]})
 
 
@@ -248,7 +283,11 @@ def extreme_values():
         return pt.switch(z > 0, -pt.log(sigma) - (1 + 1 / xi) * pt.log(z) - z ** (-1 / xi), -np.inf)
 
     with pm.Model() as model:
-        mu, sigma, xi = pm.Normal("mu", 20, 10), pm.HalfNormal("sigma", 5), pm.Normal("xi", 0.1, 0.3)
+        mu, sigma, xi = (
+            pm.Normal("mu", 20, 10),
+            pm.HalfNormal("sigma", 5),
+            pm.Normal("xi", 0.1, 0.3),
+        )
         pm.CustomDist("y", mu, sigma, xi, logp=logp, observed=y)
     x, loglik = maximise(lambda m, s, c: stats.genextreme.logpdf(y, -c, m, s).sum(), [30, 5, -0.2])
     return Case(model, dict(zip(["mu", "sigma", "xi"], x, strict=True)), loglik=loglik)

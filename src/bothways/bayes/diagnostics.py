@@ -44,17 +44,23 @@ def convergence(draws: Array, labels: list[str]) -> pd.DataFrame:
 
 def _worst(column: pd.Series, bad: pd.Series, largest: bool) -> str:
     ranked = column[bad].sort_values(ascending=not largest)
-    return listed((f"{label} ({value:.{3 if largest else 0}f})" for label, value in ranked.items()), 4)
+    return listed(
+        (f"{label} ({value:.{3 if largest else 0}f})" for label, value in ranked.items()), 4
+    )
 
 
 def troubles(table: pd.DataFrame, stats: xr.Dataset) -> list[str]:
     found, total = [], stats.sizes["chain"] * stats.sizes["draw"]
     if (bad := table["r_hat"] > _MOST_R_HAT).any():
         found.append(
-            f"The chains disagree: R-hat is above {_MOST_R_HAT} for {_worst(table['r_hat'], bad, True)}. "
-            "Take more draws, and look at the trace plot for separate modes."
+            f"The chains disagree: R-hat is above {_MOST_R_HAT} for "
+            f"{_worst(table['r_hat'], bad, True)}. Take more draws, and look at the trace plot for "
+            f"separate modes."
         )
-    least, sizes = _LEAST_ESS_PER_CHAIN * stats.sizes["chain"], table[["ess_bulk", "ess_tail"]].min(axis=1)
+    least, sizes = (
+        _LEAST_ESS_PER_CHAIN * stats.sizes["chain"],
+        table[["ess_bulk", "ess_tail"]].min(axis=1),
+    )
     if (bad := sizes < least).any():
         found.append(
             f"The effective sample size is below {least} for {_worst(sizes, bad, False)}, so means "
@@ -65,12 +71,23 @@ def troubles(table: pd.DataFrame, stats: xr.Dataset) -> list[str]:
             f"{count} of {total} draws diverged, so part of the posterior may be missed. Raise "
             "target_accept, or write random effects in non-centred form."
         )
-    if "reached_max_treedepth" in stats and (count := int(stats["reached_max_treedepth"].sum())) > 0.01 * total:
+    if (
+        "reached_max_treedepth" in stats
+        and (count := int(stats["reached_max_treedepth"].sum())) > 0.01 * total
+    ):
         found.append(
             f"{count} of {total} draws reached the maximum tree depth: the posterior is very long "
             "and thin, or improper. Rescale the model or tighten its priors."
         )
-    if "energy" in stats and (bfmi := float(np.min(array_stats.bfmi(stats["energy"].values.reshape(stats.sizes["chain"], -1))))) < _LEAST_BFMI:
+    if (
+        "energy" in stats
+        and (
+            bfmi := float(
+                np.min(array_stats.bfmi(stats["energy"].values.reshape(stats.sizes["chain"], -1)))
+            )
+        )
+        < _LEAST_BFMI
+    ):
         found.append(
             f"E-BFMI is {bfmi:.2f}, below {_LEAST_BFMI}: the sampler explores the tails poorly. "
             "Reparametrise heavy tails and funnels."
@@ -84,7 +101,9 @@ def unvisited_modes(x: Array, modes: list[Array]) -> list[str]:
         return []
     centres = np.array(modes)
     spread = np.sqrt(np.maximum(x.var(axis=1).mean(axis=0), 1e-300))
-    nearest = np.argmin([np.sum(((x - centre) / spread) ** 2, axis=-1) for centre in centres], axis=0)
+    nearest = np.argmin(
+        [np.sum(((x - centre) / spread) ** 2, axis=-1) for centre in centres], axis=0
+    )
     apart = np.max(np.abs(centres[1:] - centres[0]) / spread) > 1
     if not apart or np.sum(np.diff(nearest, axis=1) != 0) >= 10 * len(x):
         return []

@@ -38,10 +38,14 @@ class Evidence:
 
     def __sub__(self, other: "Evidence") -> "Evidence":
         methods = dict.fromkeys(method for method in (self.method, other.method) if method)
-        return Evidence(self.log - other.log, float(np.hypot(self.error, other.error)), " and ".join(methods))
+        return Evidence(
+            self.log - other.log, float(np.hypot(self.error, other.error)), " and ".join(methods)
+        )
 
 
-def _summed(objective: Objective, x: Array, free: Array, j: int, rng: np.random.Generator) -> Evidence:
+def _summed(
+    objective: Objective, x: Array, free: Array, j: int, rng: np.random.Generator
+) -> Evidence:
     """Sum over one integer, outwards from ``x`` until the terms are negligible or end."""
     low, high = objective.space.limits[j]
     rest, terms = free & (np.arange(len(x)) != j), []
@@ -51,24 +55,35 @@ def _summed(objective: Objective, x: Array, free: Array, j: int, rng: np.random.
             if not low <= (place := first + side * count) <= high:
                 break
             terms.append(integral(objective, moved(x, j, place), rest, rng))
-            if not exhaustive and terms[-1].log < max(term.log for term in terms[-count - 1 :]) - 25:
+            if (
+                not exhaustive
+                and terms[-1].log < max(term.log for term in terms[-count - 1 :]) - 25
+            ):
                 break
         else:
-            raise BothwaysError(f"The sum over an integer parameter does not settle within {_MOST_SUMMED} values.")
+            raise BothwaysError(
+                f"The sum over an integer parameter does not settle within {_MOST_SUMMED} values."
+            )
     logs = np.array([term.log for term in terms])
     error = np.exp(logs - logsumexp(logs)) @ [term.error for term in terms]
     return Evidence(float(logsumexp(logs)), float(error), "summation")
 
 
 def integral(
-    objective: Objective, x: Array, free: Array, rng: np.random.Generator, draws: Array | None = None
+    objective: Objective,
+    x: Array,
+    free: Array,
+    rng: np.random.Generator,
+    draws: Array | None = None,
 ) -> Evidence:
     """The log integral of a density over the free coordinates; ``draws`` of it save sampling."""
     if not free.any():
         return Evidence(objective.value(x), 0.0, "")
     if (integers := np.flatnonzero(free & objective.space.integer)).size:
         if len(integers) > 1 or free.sum() > 3:
-            raise BothwaysError("The evidence is available for at most one integer parameter and two others.")
+            raise BothwaysError(
+                "The evidence is available for at most one integer parameter and two others."
+            )
         return _summed(objective, x, free, int(integers[0]), rng)
     smooth = replace(objective, space=replace(objective.space, stepwise=objective.space.integer))
     summit = ascend(smooth, x, free)
@@ -79,8 +94,16 @@ def integral(
         counts = (41, 81, 321, 1281, 5121) if free.sum() == 1 else (31, 45, 91)
         previous = np.inf
         for count in counts:
-            value = by_rule(objective, summit.x, basis, free, stretched(count, 1e4 if free.sum() == 1 else 300.0))
-            if abs(value - previous) < (1e-6 if free.sum() == 1 else 1e-3) and _covers(draws, summit.x, basis, free):
+            value = by_rule(
+                objective,
+                summit.x,
+                basis,
+                free,
+                stretched(count, 1e4 if free.sum() == 1 else 300.0),
+            )
+            if abs(value - previous) < (1e-6 if free.sum() == 1 else 1e-3) and _covers(
+                draws, summit.x, basis, free
+            ):
                 return Evidence(value, abs(value - previous), "quadrature")
             previous = value
 
@@ -97,8 +120,15 @@ def integral(
         geometry = Geometry([summit.x[free]], None if objective.kinked else basis[free])
         draws = nuts(evaluate, geometry, Settings(1000, chains=2), rng)[0]
     if draws.shape[0] * draws.shape[1] < 10 * draws.shape[2]:
-        raise BothwaysError("Bridge sampling needs at least ten draws for each parameter. Take more draws.")
-    value, error = bridge(lambda part: objective.value(whole(part)), draws, lambda a: float(array_stats.ess(a, method="mean")), rng)
+        raise BothwaysError(
+            "Bridge sampling needs at least ten draws for each parameter. Take more draws."
+        )
+    value, error = bridge(
+        lambda part: objective.value(whole(part)),
+        draws,
+        lambda a: float(array_stats.ess(a, method="mean")),
+        rng,
+    )
     return Evidence(value, error, "bridge sampling")
 
 
@@ -117,7 +147,10 @@ def _require_proper(problem: Problem) -> None:
             "proper prior, for example with result.with_prior."
         )
     if names := sorted(reshaped(problem.terms, problem.roles.parameters)):
-        raise BothwaysError(f"The distribution of the latent {listed(names)} is not normalised, so the evidence is unknown.")
+        raise BothwaysError(
+            f"The distribution of the latent {listed(names)} is not normalised, so the evidence is "
+            f"unknown."
+        )
 
 
 def _prior_mass(problem: Problem, x: Array, free: Array, rng: np.random.Generator) -> Evidence:
@@ -127,8 +160,15 @@ def _prior_mass(problem: Problem, x: Array, free: Array, rng: np.random.Generato
         return Evidence(0.0, 0.0, "")
     held = {problem.chart.owner(j) for j in np.flatnonzero(~free)}
     if not reshaped(problem.terms) and all(map(problem.has_own_prior, held)):
-        return Evidence(sum(problem.own_log_prior(x, j) for j in np.flatnonzero(~free).tolist()), 0.0, "")
-    return integral(prior, np.where(free, Starts(problem, rng).possible(prior, problem.space.home), x), free, rng)
+        return Evidence(
+            sum(problem.own_log_prior(x, j) for j in np.flatnonzero(~free).tolist()), 0.0, ""
+        )
+    return integral(
+        prior,
+        np.where(free, Starts(problem, rng).possible(prior, problem.space.home), x),
+        free,
+        rng,
+    )
 
 
 @np.errstate(all="ignore")
@@ -140,22 +180,34 @@ def evidence(problem: Problem, draws: Array, rng: np.random.Generator) -> Eviden
     return integral(objective, x, free, rng, draws) - _prior_mass(problem, x, free, rng)
 
 
-def _prior_density(problem: Problem, element: Element, value: float, rng: np.random.Generator) -> Evidence:
+def _prior_density(
+    problem: Problem, element: Element, value: float, rng: np.random.Generator
+) -> Evidence:
     """The log prior density of a derived quantity, from many prior draws."""
     drawn = prior_draws(problem, [element.name], 40_000, rng)
     values = element.of(drawn, 2).ravel() if element.name in drawn else np.zeros(1)
     width = 0.08 * stats.iqr(values)
-    if min(np.sum((values > value + a * width) & (values < value + b * width)) for a, b in ((-2, -1), (1, 2))) < 25:
+    if (
+        min(
+            np.sum((values > value + a * width) & (values < value + b * width))
+            for a, b in ((-2, -1), (1, 2))
+        )
+        < 25
+    ):
         raise BothwaysError(
             f"{element.label} = {value:g} is on an edge or far in a tail of its prior. Make "
             f"{element.label} a parameter of the model to get a Bayes factor."
         )
     kernel = stats.norm.pdf(values, value, width)
-    return Evidence(float(np.log(kernel.mean())), float(stats.sem(kernel) / kernel.mean()), "prior simulation")
+    return Evidence(
+        float(np.log(kernel.mean())), float(stats.sem(kernel) / kernel.mean()), "prior simulation"
+    )
 
 
 @np.errstate(all="ignore")
-def null_evidence(problem: Problem, null: Null, x: Array, spread: dict[Element, float], rng: np.random.Generator) -> Evidence:
+def null_evidence(
+    problem: Problem, null: Null, x: Array, spread: dict[Element, float], rng: np.random.Generator
+) -> Evidence:
     """The evidence with the null's values held, under the prior of the rest given those values.
 
     ``x`` satisfies the null, and ``spread`` is the posterior sd of each derived quantity in it.
@@ -163,16 +215,26 @@ def null_evidence(problem: Problem, null: Null, x: Array, spread: dict[Element, 
     _require_proper(problem)
     objective = problem.log_posterior()
     free = ~np.isin(np.arange(len(x)), list(null.coordinates))
-    x = np.where(free & problem.space.logarithmic, np.clip(x, problem.space.home - 8, problem.space.home + 8), x)
+    x = np.where(
+        free & problem.space.logarithmic,
+        np.clip(x, problem.space.home - 8, problem.space.home + 8),
+        x,
+    )
     if not null.others:
         mass = _prior_mass(problem, x, free, rng)
         if not np.isfinite(mass.log):
             raise BothwaysError(f"The prior rules out {null.text}.")
         return integral(objective, x, free, rng) - mass
     if len(null.others) + len(null.coordinates) > 1:
-        raise BothwaysError("A Bayes factor is available for parameters, or for a single derived quantity.")
+        raise BothwaysError(
+            "A Bayes factor is available for parameters, or for a single derived quantity."
+        )
     [(element, value)] = null.others.items()
     density, width = _prior_density(problem, element, value, rng), 0.02 * spread[element]
-    tied = objective.plus(spring([problem.quantity(element)], np.array([value]), np.array([width**-2])))
-    near = integral(tied, x, free, rng) - Evidence(float(np.log(width * np.sqrt(2 * np.pi))), 0.0, "")
+    tied = objective.plus(
+        spring([problem.quantity(element)], np.array([value]), np.array([width**-2]))
+    )
+    near = integral(tied, x, free, rng) - Evidence(
+        float(np.log(width * np.sqrt(2 * np.pi))), 0.0, ""
+    )
     return near - density - _prior_mass(problem, x, free, rng)

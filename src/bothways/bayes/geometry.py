@@ -9,7 +9,8 @@ from bothways.likelihood.solve import MOST_COORDINATES, highest
 from bothways.likelihood.starts import Starts
 from bothways.numerics.curvature import measure
 from bothways.numerics.integrate import log_volume
-from bothways.numerics.objective import Objective
+from bothways.numerics.objective import Objective, moved
+from bothways.numerics.peak import Peak
 
 _LEAST_LOG_SHARE = np.log(1e-3)
 
@@ -23,7 +24,26 @@ def _is_round(objective: Objective, x: Array, value: float, basis: Array) -> boo
     return True
 
 
-def shape_of(problem: Problem, objective: Objective, x: Array, rng: np.random.Generator) -> Geometry:
+def _fixed_walls(objective: Objective, peak: Peak, rng: np.random.Generator) -> Array:
+    """The side of each wall that stays where it is when the other parameters move."""
+    walls, x = peak.walls * ~objective.space.stepwise, peak.x
+    size = np.where(objective.space.logarithmic, 1.0, np.maximum(np.abs(x), 1e-3))
+    for spread in np.geomspace(1e-3, 1, 30) if walls.any() else ():
+        step = spread * size * rng.normal(size=len(x)) * ~objective.space.stepwise
+        other = x + np.where(peak.walls != 0, -peak.walls * np.abs(step), step)
+        for j in np.flatnonzero(walls).tolist():
+            inside, outside = (
+                objective.value(moved(other, j, x[j] + side * walls[j] * 1e-9 * size[j]))
+                for side in (-1, 1)
+            )
+            if outside > -np.inf or (inside == -np.inf and objective.value(other) > -np.inf):
+                walls[j] = 0
+    return walls
+
+
+def shape_of(
+    problem: Problem, objective: Objective, x: Array, rng: np.random.Generator
+) -> Geometry:
     if len(x) > MOST_COORDINATES:
         return Geometry([x], None)
     effort = 0.5 if problem.features.multimodal else 0.3
@@ -31,12 +51,20 @@ def shape_of(problem: Problem, objective: Objective, x: Array, rng: np.random.Ge
     peak = landscape.best
     if peak is None or peak.collapsed.any() or peak.ridge or peak.edges.any():
         return Geometry([x], None)
-    if not peak.regular:
-        return Geometry([peak.x], None)
+    if not peak.regular or objective.space.stepwise.any():
+        walls = _fixed_walls(objective, peak, rng)
+        return Geometry([peak.x], None, walls if walls.any() else None)
     free = np.ones(len(x), bool)
     top = peak.value + log_volume(peak.basis, free)
-    masses = [value + log_volume(measure(objective, at, free).basis, free) for at, value in landscape.others]
-    rivals = [at for (at, _), mass in zip(landscape.others, masses, strict=True) if mass - top > _LEAST_LOG_SHARE]
+    masses = [
+        value + log_volume(measure(objective, at, free).basis, free)
+        for at, value in landscape.others
+    ]
+    rivals = [
+        at
+        for (at, _), mass in zip(landscape.others, masses, strict=True)
+        if mass - top > _LEAST_LOG_SHARE
+    ]
     # A mixture's mirror images only swap its labels, and chains are best kept to one of them.
     if landscape.mirror is not None and not problem.features.mixture:
         rivals.append(landscape.mirror)

@@ -50,7 +50,10 @@ class Scale:
             return values
         centre = self.x[self.axis]
         reach = 12.0 if self.logarithmic else 1e6 * max(abs(centre), 1.0)
-        low, high = np.full(len(values), min(centre, 0) - reach), np.full(len(values), max(centre, 0) + reach)
+        low, high = (
+            np.full(len(values), min(centre, 0) - reach),
+            np.full(len(values), max(centre, 0) + reach),
+        )
         rising = np.diff(self.values(np.array([low[0], high[0]])))[0] > 0
         for _ in range(70):
             middle = (low + high) / 2
@@ -64,13 +67,19 @@ class Scale:
             return np.zeros(len(positions))
         slope = abs(self.quantity.evaluate(self.x)[1][self.axis])
         step = 1e-3 * (1.0 if self.logarithmic else spread / slope)
-        return np.log(np.abs(self.values(positions + step) - self.values(positions - step)) / (2 * step))
+        return np.log(
+            np.abs(self.values(positions + step) - self.values(positions - step)) / (2 * step)
+        )
 
 
 def _sole_axis(quantity: Quantity, x: Array) -> int | None:
     """The one coordinate of which a Deterministic is a monotonic function, such as exp(b)."""
     size = np.maximum(np.abs(x), 1.0)
-    shifts = np.random.default_rng(0).normal(size=(12, len(x))) * size * np.geomspace(0.01, 5, 12)[:, None]
+    shifts = (
+        np.random.default_rng(0).normal(size=(12, len(x)))
+        * size
+        * np.geomspace(0.01, 5, 12)[:, None]
+    )
     slopes = np.array([quantity.evaluate(x + shift)[1] for shift in shifts])
     active = np.flatnonzero(np.any(slopes, axis=0))
     monotonic = len(active) == 1 and len(set(np.sign(slopes[:, active[0]])) - {0}) == 1
@@ -78,7 +87,10 @@ def _sole_axis(quantity: Quantity, x: Array) -> int | None:
 
 
 def is_costly(problem: Problem) -> bool:
-    return problem.size_of_data * problem.chart.size * (30 if problem.roles.latent else 1) > _COSTLY or problem.chart.size > 40
+    return (
+        problem.size_of_data * problem.chart.size * (30 if problem.roles.latent else 1) > _COSTLY
+        or problem.chart.size > 40
+    )
 
 
 def joint_curve(
@@ -89,16 +101,28 @@ def joint_curve(
     ``steps`` holds the points whose stepwise coordinates are summed over.
     """
     stepwise = problem.space.stepwise & (np.arange(len(scale.x)) != scale.axis)
-    starts = [np.where(stepwise, point, scale.x) for point in steps] if stepwise.any() and steps is not None else [scale.x]
+    starts = (
+        [np.where(stepwise, point, scale.x) for point in steps]
+        if stepwise.any() and steps is not None
+        else [scale.x]
+    )
     quick = is_costly(problem) or len(starts) > 8
-    parts = [Marginalised(objective, x, ~problem.space.stepwise, scale.quantity, spread, quick=quick) for x in starts]
-    return parts[0] if len(parts) == 1 else lambda at: float(logsumexp([part(at) for part in parts]))
+    parts = [
+        Marginalised(objective, x, ~problem.space.stepwise, scale.quantity, spread, quick=quick)
+        for x in starts
+    ]
+    return (
+        parts[0] if len(parts) == 1 else lambda at: float(logsumexp([part(at) for part in parts]))
+    )
 
 
 def _tied_by_priors(problem: Problem, names: set[str]) -> set[str]:
     """The parameters whose prior is not independent of these."""
     terms = problem.terms
-    groups = [set(terms.inputs_of([terms.logps[n]])) for n in (*problem.roles.parameters, *problem.roles.prior)]
+    groups = [
+        set(terms.inputs_of([terms.logps[n]]))
+        for n in (*problem.roles.parameters, *problem.roles.prior)
+    ]
     while (wider := names.union(*(group for group in groups if group & names))) != names:
         names = wider
     return names
@@ -112,19 +136,27 @@ def prior_curve(
     if axis is not None and problem.has_own_prior(problem.chart.owner(axis)):
         return lambda at: problem.own_log_prior(moved(scale.x, axis, at), axis)
     derived = element.name not in problem.roles.parameters
-    names = _tied_by_priors(problem, set(terms.inputs_of([terms.deterministics[element.name]]) if derived else [element.name]))
-    free = np.isin([problem.chart.owner(j) for j in range(len(scale.x))], list(names)) & ~problem.space.stepwise
+    names = _tied_by_priors(
+        problem,
+        set(terms.inputs_of([terms.deterministics[element.name]]) if derived else [element.name]),
+    )
+    free = (
+        np.isin([problem.chart.owner(j) for j in range(len(scale.x))], list(names))
+        & ~problem.space.stepwise
+    )
     prior = problem.log_posterior(power=0)
     if improper(terms) & names and (free.sum() > 1 or axis is None):
         return lambda at: float(scale.log_stretch(np.array([at]), spread)[0])
     normals = [scale.quantity.evaluate(x)[1] for x in (scale.x, 1.1 * scale.x + 0.1)]
-    if axis is not None or not derived or np.allclose(*normals, rtol=1e-9, atol=0):
+    if axis is not None or not derived or np.allclose(normals[0], normals[1], rtol=1e-9, atol=0):
         return Marginalised(prior, scale.x, free, scale.quantity, spread)
     # A ratio such as -a/b has no conditional mode to expand about, but it is easy to draw.
     values = np.zeros(1) if draws is None else draws[np.isfinite(draws)]
     width = 0.9 * stats.iqr(values) / 1.34 * len(values) ** -0.2
     return lambda at: (
-        float(logsumexp(-0.5 * ((values - at) / width) ** 2)) if np.sum(np.abs(values - at) < 2 * width) >= 15 else np.nan
+        float(logsumexp(-0.5 * ((values - at) / width) ** 2))
+        if np.sum(np.abs(values - at) < 2 * width) >= 15
+        else np.nan
     )
 
 
@@ -134,7 +166,11 @@ def credible_interval(problem: Problem, element: Element, x: Array, ci_prob: flo
     summit = ascend(objective, x, np.ones(len(x), bool))
     scale = Scale(problem, element, summit.x)
     centre = scale.position(summit.x)
-    normal = scale.quantity.evaluate(summit.x)[1] if scale.axis is None else np.eye(1, len(x), scale.axis)[0]
+    normal = (
+        scale.quantity.evaluate(summit.x)[1]
+        if scale.axis is None
+        else np.eye(1, len(x), scale.axis)[0]
+    )
     spread = float(np.linalg.norm(normal @ summit.basis)) or 0.05 * max(abs(centre), 1.0)
     curve = joint_curve(problem, objective, scale, spread)
     known = {centre: curve(centre)}
@@ -144,8 +180,17 @@ def credible_interval(problem: Problem, element: Element, x: Array, ci_prob: flo
             known[at] = curve(at)
             if not known[at] > known[centre] - 14:
                 break
-    traced = trace(lambda at: np.array([known[at] if at in known else curve(at)]), np.array(list(known)), 70, 0.003)
-    grid = np.interp(np.linspace(0, len(traced.positions) - 1, 2000), np.arange(len(traced.positions)), traced.positions)
+    traced = trace(
+        lambda at: np.array([known[at] if at in known else curve(at)]),
+        np.array(list(known)),
+        70,
+        0.003,
+    )
+    grid = np.interp(
+        np.linspace(0, len(traced.positions) - 1, 2000),
+        np.arange(len(traced.positions)),
+        traced.positions,
+    )
     tail = (1 - ci_prob) / 2
     values = scale.values(quantiles(grid, traced(grid)[:, 0], [0.5, tail, 1 - tail]))
     return np.array([values[0], *np.sort(values[1:])])

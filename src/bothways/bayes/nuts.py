@@ -28,7 +28,9 @@ class Settings:
         require_count("chains", self.chains)
         require_count("tune", 1 if self.tune is None else self.tune)
         require_count("cores", 1 if self.cores is None else self.cores)
-        require_probability("target_accept", 0.8 if self.target_accept is None else self.target_accept)
+        require_probability(
+            "target_accept", 0.8 if self.target_accept is None else self.target_accept
+        )
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,49 @@ class Geometry:
     centres: list[Array]
     basis: Array | None
     """From the curvature at the mode; None where there is no useful mode."""
+    walls: Array | None = None
+    """The side on which the density ends at the first centre, for coordinates where it does."""
+
+
+def _by_distance_from_walls(
+    evaluate: Evaluate,
+    geometry: Geometry,
+    settings: Settings,
+    rng: np.random.Generator,
+    progressbar: bool,
+) -> tuple[Array, xr.Dataset]:
+    """Sample the log of the distance from each wall, which a trajectory then never hits."""
+    assert geometry.walls is not None
+    origin, walled = geometry.centres[0], geometry.walls != 0
+    wall, side = origin[walled], geometry.walls[walled]
+
+    def unfolded(u: Array) -> Array:
+        x = u.copy()
+        x[..., walled] = wall - side * np.exp(u[..., walled])
+        return x
+
+    def folded(u: Array) -> tuple[float, Array]:
+        value, gradient = evaluate(unfolded(u))
+        gradient = gradient.copy()
+        gradient[walled] = 1 - side * np.exp(u[walled]) * gradient[walled]
+        return value + u[walled].sum(), gradient
+
+    start = origin.copy()
+    start[walled] = np.log(0.02 * np.maximum(np.abs(wall), 1e-2))
+    u, stats = nuts(folded, Geometry([start], None), settings, rng, progressbar)
+    return unfolded(u), stats.assign(logp=stats["logp"] - u[..., walled].sum(axis=-1))
 
 
 def nuts(
-    evaluate: Evaluate, geometry: Geometry, settings: Settings, rng: np.random.Generator, progressbar: bool = False
+    evaluate: Evaluate,
+    geometry: Geometry,
+    settings: Settings,
+    rng: np.random.Generator,
+    progressbar: bool = False,
 ) -> tuple[Array, xr.Dataset]:
     """Draws of shape (chain, draw, coordinate), and the sampler's statistics."""
+    if geometry.walls is not None:
+        return _by_distance_from_walls(evaluate, geometry, settings, rng, progressbar)
     origin, size = geometry.centres[0], len(geometry.centres[0])
     whitened = geometry.basis is not None
     basis = geometry.basis if geometry.basis is not None else np.zeros((0, 0))
@@ -75,7 +114,13 @@ def nuts(
             return keep
 
         target = from_pyfunc(
-            size, lambda: log_density, record, [np.dtype("float64")], [(size,)], ["u"], make_initial_point_fn=start
+            size,
+            lambda: log_density,
+            record,
+            [np.dtype("float64")],
+            [(size,)],
+            ["u"],
+            make_initial_point_fn=start,
         )
         # One BLAS thread each: the chains already share the cores, and sums stay reproducible.
         with threadpool_limits(1):

@@ -72,7 +72,10 @@ def posterior(
 
 def over_draws(program: Program, names: list[str] | tuple[str, ...], x: Array) -> dict[str, Array]:
     """A program's outputs at every draw."""
-    arrays = [np.empty(x.shape[:2] + np.shape(value), np.asarray(value).dtype) for value in program(x[0, 0])]
+    arrays = [
+        np.empty(x.shape[:2] + np.shape(value), np.asarray(value).dtype)
+        for value in program(x[0, 0])
+    ]
     for index in np.ndindex(x.shape[:2]):
         for array, value in zip(arrays, program(x[index]), strict=True):
             array[index] = value
@@ -94,7 +97,10 @@ def _log_likelihood(problem: Problem, chains: Chains) -> dict[str, Array]:
     for name in rows:
         if (counts := problem.terms.counts(name)) is not None:
             if np.any(counts % 1):
-                raise BothwaysError(f"The counts of '{name}' are not whole, so it has no rows. Pass log_likelihood=False.")
+                raise BothwaysError(
+                    f"The counts of '{name}' are not whole, so it has no rows. Pass "
+                    f"log_likelihood=False."
+                )
             rows[name] = np.repeat(rows[name], counts.astype(int), axis=-1)
     return rows
 
@@ -105,8 +111,13 @@ def _total_log_likelihood(problem: Problem, chains: Chains, log_prior: dict[str,
         totals = [sum(map(np.sum, program(x))) for x in chains.x.reshape(-1, chains.x.shape[-1])]
         return np.reshape(totals, chains.x.shape[:2])
     # The sampler has already paid for the sum over rows.
-    rest = [*log_prior.values(), *over_draws(chains.density.log_jacobian, ["jacobian"], chains.x).values()]
-    return chains.stats["logp"].values - sum(part.reshape(*part.shape[:2], -1).sum(axis=-1) for part in rest)
+    rest = [
+        *log_prior.values(),
+        *over_draws(chains.density.log_jacobian, ["jacobian"], chains.x).values(),
+    ]
+    return chains.stats["logp"].values - sum(
+        part.reshape(*part.shape[:2], -1).sum(axis=-1) for part in rest
+    )
 
 
 @np.errstate(all="ignore")
@@ -127,13 +138,21 @@ def sample_problem(
     names = [*free, *(name for name in derived if sizes[name] * total <= MOST_IN_DETERMINISTIC)]
     notes = []
     if left_out := [name for name in derived if name not in names]:
-        notes.append(f"Too large to store for every draw: {listed(left_out)}. Use pm.compute_deterministics.")
+        notes.append(
+            f"Too large to store for every draw: {listed(left_out)}. Use pm.compute_deterministics."
+        )
     priors = [*free, *roles.prior]
     log_prior = over_draws(density.pointwise(priors), priors, x)
-    stats = chains.stats.assign(total_log_likelihood=(_DRAWS, _total_log_likelihood(problem, chains, log_prior)))
+    stats = chains.stats.assign(
+        total_log_likelihood=(_DRAWS, _total_log_likelihood(problem, chains, log_prior))
+    )
     if "maxdepth_reached" in stats:
         # PyMC's names for these, which are the ones that ArviZ's checks read.
-        stats = stats.assign(lp=stats["logp"], tree_depth=stats["depth"], reached_max_treedepth=stats["maxdepth_reached"])
+        stats = stats.assign(
+            lp=stats["logp"],
+            tree_depth=stats["depth"],
+            reached_max_treedepth=stats["maxdepth_reached"],
+        )
     groups = {
         "posterior": problem.dataset(over_draws(density.values(names), names, x), _DRAWS),
         "sample_stats": stats,
@@ -141,17 +160,26 @@ def sample_problem(
         "prior": prior_draws(problem, names, min(total, _MOST_PRIOR_DRAWS), rng),
         "observed_data": with_rows(problem, problem.density.observations(), ()),
     }
-    if log_likelihood or (log_likelihood is None and not problem.n_observations * total > MOST_STORED):
+    if log_likelihood or (
+        log_likelihood is None and not problem.n_observations * total > MOST_STORED
+    ):
         groups["log_likelihood"] = with_rows(problem, _log_likelihood(problem, chains), _DRAWS)
     else:
-        notes.append("The pointwise log-likelihood is not stored; pass log_likelihood=True for az.loo and az.psense.")
+        notes.append(
+            "The pointwise log-likelihood is not stored; pass log_likelihood=True for az.loo and "
+            "az.psense."
+        )
     elements = select(groups["posterior"].isel(chain=0, draw=0), free)
     angles = [name for name in free if density.chart.segments[name].circular]
-    table = convergence(draws_of(groups["posterior"], elements, angles), [element.label for element in elements])
+    table = convergence(
+        draws_of(groups["posterior"], elements, angles), [element.label for element in elements]
+    )
     found = troubles(table, stats) + unvisited_modes(x, chains.modes)
     still = np.flatnonzero(~density.chart.integer & (np.ptp(x, axis=(0, 1)) == 0))
     if stuck := dict.fromkeys(map(density.chart.owner, still.tolist())):
-        found.append(f"The chains never moved in {listed(stuck)}. Check the model, or pass other initvals.")
+        found.append(
+            f"The chains never moved in {listed(stuck)}. Check the model, or pass other initvals."
+        )
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     tree.attrs = {
         "sampler": chains.sampler,
@@ -166,4 +194,6 @@ def sample_problem(
 
 def with_rows(problem: Problem, arrays: dict[str, Array], leading: tuple[str, ...]) -> xr.Dataset:
     """A Dataset in which a single observation has a dimension of length one, as ArviZ expects."""
-    return problem.dataset({n: a if a.ndim > len(leading) else a[..., None] for n, a in arrays.items()}, leading)
+    return problem.dataset(
+        {n: a if a.ndim > len(leading) else a[..., None] for n, a in arrays.items()}, leading
+    )

@@ -23,7 +23,9 @@ def prior_coordinates(problem: Problem, count: int, rng: np.random.Generator) ->
     return nuts(objective.evaluate, shape_of(problem, objective, x, rng), settings, rng)[0]
 
 
-def prior_draws(problem: Problem, names: list[str], count: int, rng: np.random.Generator) -> xr.Dataset:
+def prior_draws(
+    problem: Problem, names: list[str], count: int, rng: np.random.Generator
+) -> xr.Dataset:
     """Draws of those of the named quantities that have a proper prior, as one chain."""
     terms, parameters = problem.terms, list(problem.roles.parameters)
     unknown, distorted = improper(terms), reshaped(terms)
@@ -32,7 +34,10 @@ def prior_draws(problem: Problem, names: list[str], count: int, rng: np.random.G
     hidden = problem.roles.latent + problem.roles.predicted
     if distorted and not unknown and not problem.space.integer.any():
         drawn = prior_coordinates(problem, count, rng)
-        points, given = [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])], parameters
+        points, given = (
+            [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])],
+            parameters,
+        )
         distorted = reshaped(terms, given) & set(hidden)
     unknown |= distorted
 

@@ -39,16 +39,26 @@ class Chains:
 
 def whole_density(problem: Problem) -> Density:
     roles = problem.roles
-    return Density(problem.terms, roles.latent + roles.predicted) if roles.predicted else problem.joint
+    return (
+        Density(problem.terms, roles.latent + roles.predicted) if roles.predicted else problem.joint
+    )
 
 
 def log_posterior(problem: Problem, density: Density) -> Objective:
     program, space = density.posterior, space_of(density)
-    value, evaluate = safe(program.first, program, space)  # type: ignore[arg-type]
-    return Objective(value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x))  # type: ignore[arg-type,return-value]
+    value, evaluate = safe(program.first, program, space)
+    return Objective(
+        value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x)
+    )
 
 
-def _first_point(problem: Problem, density: Density, objective: Objective, initvals: Mapping[Any, Any], rng: np.random.Generator) -> Array:
+def _first_point(
+    problem: Problem,
+    density: Density,
+    objective: Objective,
+    initvals: Mapping[Any, Any],
+    rng: np.random.Generator,
+) -> Array:
     split = problem.chart.size
     own = at_values(problem, initvals)
     x = np.append(np.where(np.isfinite(own), own, problem.space.home), objective.space.home[split:])
@@ -63,7 +73,12 @@ def _first_point(problem: Problem, density: Density, objective: Objective, initv
 
 
 def _step_methods(
-    problem: Problem, density: Density, x: Array, settings: Settings, rng: np.random.Generator, progressbar: bool
+    problem: Problem,
+    density: Density,
+    x: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+    progressbar: bool,
 ) -> tuple[Array, xr.Dataset]:
     names = density.chart.names
     logger = logging.getLogger("pymc")
@@ -83,7 +98,11 @@ def _step_methods(
                 random_seed=rng,
                 progressbar=is_shown(progressbar),
                 compute_convergence_checks=False,
-                **({"nuts": {"target_accept": settings.target_accept}} if settings.target_accept else {}),
+                **(
+                    {"nuts": {"target_accept": settings.target_accept}}
+                    if settings.target_accept
+                    else {}
+                ),
             )
     finally:
         logger.setLevel(level)
@@ -91,13 +110,22 @@ def _step_methods(
     # PyMC answers Ctrl-C by returning what it has.
     if drawn[names[0]].shape[:2] != (settings.chains, settings.draws):
         raise KeyboardInterrupt
-    points = [{name: values[index] for name, values in drawn.items()} for index in np.ndindex(settings.chains, settings.draws)]
+    points = [
+        {name: values[index] for name, values in drawn.items()}
+        for index in np.ndindex(settings.chains, settings.draws)
+    ]
     coordinates = np.clip([density.chart.coordinates(point) for point in points], -1e100, 1e100)
-    return coordinates.reshape(settings.chains, settings.draws, -1), tree["sample_stats"].to_dataset()
+    return coordinates.reshape(settings.chains, settings.draws, -1), tree[
+        "sample_stats"
+    ].to_dataset()
 
 
 def run_chains(
-    problem: Problem, settings: Settings, initvals: Mapping[Any, Any], rng: np.random.Generator, progressbar: bool
+    problem: Problem,
+    settings: Settings,
+    initvals: Mapping[Any, Any],
+    rng: np.random.Generator,
+    progressbar: bool,
 ) -> Chains:
     density = whole_density(problem)
     objective = log_posterior(problem, density)
@@ -106,7 +134,9 @@ def run_chains(
     if not density.hidden:
         geometry = shape_of(problem, objective, x, rng)
     if density.chart.integer.any():
-        drawn, stats = _step_methods(problem, density, geometry.centres[0], settings, rng, progressbar)
+        drawn, stats = _step_methods(
+            problem, density, geometry.centres[0], settings, rng, progressbar
+        )
         return Chains(density, drawn, stats, "PyMC's step methods", [])
     evaluate, threads = objective.evaluate, problem.size_of_data >= _DATA_FOR_THREADS
     steps = 5 if geometry.basis is not None else 25

@@ -9,16 +9,22 @@ from bothways.cli import compare
 from bothways.cli.common import BAD_INPUT, INTERRUPTED
 from bothways.errors import BothwaysError, BothwaysWarning
 
-_EXIT_CODES = "exit codes: 0 success, 2 bad input, 3 results written but a check failed, 130 interrupted"
+_EXIT_CODES = (
+    "exit codes: 0 success, 2 bad input, 3 results written but a check failed, 130 interrupted"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="bothways", description="The maximum-likelihood estimate and the posterior, side by side.", epilog=_EXIT_CODES
+        prog="bothways",
+        description="The maximum-likelihood estimate and the posterior, side by side.",
+        epilog=_EXIT_CODES,
     )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in (compare,):
-        command = commands.add_parser(module.NAME, help=module.__doc__, description=module.__doc__, epilog=_EXIT_CODES)
+        command = commands.add_parser(
+            module.NAME, help=module.__doc__, description=module.__doc__, epilog=_EXIT_CODES
+        )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)

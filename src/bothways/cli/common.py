@@ -10,8 +10,12 @@ SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="folder for the results")
-    parser.add_argument("--draws", type=int, default=1000, help="draws in each chain (default 1000)")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="folder for the results"
+    )
+    parser.add_argument(
+        "--draws", type=int, default=1000, help="draws in each chain (default 1000)"
+    )
     parser.add_argument("--chains", type=int, default=4, help="number of chains (default 4)")
     parser.add_argument("--target-accept", type=float, metavar="P", help="NUTS's acceptance rate")
     parser.add_argument("--seed", type=int, default=1, help="random seed (default 1)")
@@ -27,7 +31,9 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BothwaysError(f"Cannot use {folder} as the output folder: {error.strerror}.") from error
+        raise BothwaysError(
+            f"Cannot use {folder} as the output folder: {error.strerror}."
+        ) from error
 
 
 def write_table(table: Any, path: Path) -> None:
@@ -35,7 +41,11 @@ def write_table(table: Any, path: Path) -> None:
     from bothways.files import replacing
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+            else cell
+        )
 
     with replacing(path) as temporary:
         table.rename(index=inert, columns=inert).map(inert).to_csv(temporary)

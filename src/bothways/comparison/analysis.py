@@ -43,7 +43,10 @@ class Analysis:
     def typical(self) -> Array:
         """The most probable of a few draws: a start inside the posterior's bulk."""
         objective, draws = self.problem.log_posterior(), self.draws
-        return max(draws[:, :: max(1, draws.shape[1] // 4)].reshape(-1, draws.shape[-1]), key=objective.value)
+        return max(
+            draws[:, :: max(1, draws.shape[1] // 4)].reshape(-1, draws.shape[-1]),
+            key=objective.value,
+        )
 
     @cached_property
     def mode(self) -> Peak | None:
@@ -51,11 +54,14 @@ class Analysis:
         objective, peak = self.problem.log_posterior(jacobian=False), self.solution.peak
         free = np.ones(len(peak.x), bool)
         found = [settle(objective, self.typical, free, peak.basis if peak.regular else None)]
-        if peak.regular and (self.solution.rivals or not found[0] or objective.value(peak.x) > found[0].value):
+        if peak.regular and (
+            self.solution.rivals or not found[0] or objective.value(peak.x) > found[0].value
+        ):
             found.append(settle(objective, peak.x, free))
         # A mirror image of the sampled mode is no better, and would not match the draws' labels.
         return max(filter(None, found), key=lambda mode: round(mode.value, 3), default=None)
 
     @cached_property
     def mode_values(self) -> Estimates | None:
-        return self.mode and read_off(self.flat, self.problem.log_posterior(jacobian=False), self.mode)
+        objective = self.problem.log_posterior(jacobian=False)
+        return read_off(self.flat, objective, self.mode) if self.mode else None

@@ -26,8 +26,13 @@ class BothTests(RatioTest):
     def __repr__(self) -> str:
         if np.isnan(self.log_bayes_factor):
             return f"{super().__repr__()}\nNo Bayes factor. {self.bayes_method}"
-        size, favoured = abs(self.log_bayes_factor), "against" if self.log_bayes_factor > 0 else "for"
-        odds = f"{np.exp(size):.4g}" if size < 700 or np.isinf(size) else f"10^{size / np.log(10):.0f}"
+        size, favoured = (
+            abs(self.log_bayes_factor),
+            "against" if self.log_bayes_factor > 0 else "for",
+        )
+        odds = (
+            f"{np.exp(size):.4g}" if size < 700 or np.isinf(size) else f"10^{size / np.log(10):.0f}"
+        )
         return (
             f"{super().__repr__()}\nBayes factor: {odds} to 1 {favoured} {self.hypothesis} "
             f"(by {self.bayes_method}, within about {100 * self.log_bayes_factor_error:.2g}%)"
@@ -35,4 +40,9 @@ class BothTests(RatioTest):
 
 
 def side_by_side(test: RatioTest, factor: Evidence) -> BothTests:
-    return BothTests(**vars(test), log_bayes_factor=factor.log, log_bayes_factor_error=factor.error, bayes_method=factor.method)
+    return BothTests(
+        **vars(test),
+        log_bayes_factor=factor.log,
+        log_bayes_factor_error=factor.error,
+        bayes_method=factor.method,
+    )

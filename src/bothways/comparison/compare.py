@@ -28,7 +28,11 @@ _PACKAGES = ("bothways", "pymc", "pytensor", "nutpie", "arviz", "numpy")
 
 def _refuse_improper_posterior(fit: Fit, problem: Problem) -> None:
     statuses = (Status.UNBOUNDED, Status.UNIDENTIFIED)
-    lost = [e for e in select(fit.estimate, fit.roles.parameters) if e.of(fit.parameter_status) in statuses]
+    lost = [
+        e
+        for e in select(fit.estimate, fit.roles.parameters)
+        if e.of(fit.parameter_status) in statuses
+    ]
     names = {element.name for element in lost}
     if names and names <= improper(problem.terms) and not fit.roles.prior:
         raise BothwaysError(
@@ -67,12 +71,16 @@ def compare(
     >>> bw.plot_belief(result).show()
     """
     settings = Settings(draws, tune, chains, cores, target_accept)
-    seed = int(random_seed if isinstance(random_seed, int | np.integer) else np.random.default_rng(random_seed).integers(2**31))
+    seed = int(
+        random_seed
+        if isinstance(random_seed, int | np.integer)
+        else np.random.default_rng(random_seed).integers(2**31)
+    )
     problem = Problem(*prepare(model, likelihood, prior, latent), integration)
     fit = fit_problem(problem, latent is None, initvals, method, 0, progressbar)
     _refuse_improper_posterior(fit, problem)
     tree, drawn = sample_problem(problem, settings, initvals, log_likelihood, seed, progressbar)
-    totals = tree["sample_stats"]["total_log_likelihood"].values
+    totals = np.asarray(tree["sample_stats"]["total_log_likelihood"])
     if not problem.roles.latent and totals.max() > fit.loglik + 0.01:
         # The sampler has found higher ground than the search did.
         best = drawn.x[np.unravel_index(totals.argmax(), totals.shape)][: problem.chart.size]
@@ -91,7 +99,9 @@ def compare(
 def compare_under(analysis: Analysis, priors: Mapping[str, Any], progressbar: bool) -> Comparison:
     roles = analysis.problem.roles
     if not names_in("with_prior", list(priors), roles.parameters, "a parameter"):
-        raise BothwaysError("Name a parameter and its new prior, as in with_prior(p=pm.Beta.dist(2, 2)).")
+        raise BothwaysError(
+            "Name a parameter and its new prior, as in with_prior(p=pm.Beta.dist(2, 2))."
+        )
     return compare(
         with_priors(analysis.problem.terms, priors),
         likelihood=roles.likelihood,

@@ -14,9 +14,21 @@ from bothways.arrays import Array, Seed
 from bothways.bayes.marginals import credible_interval
 from bothways.display import as_html, as_text
 from bothways.elements import Coords, Element, VarNames, select
-from bothways.errors import BothwaysError, listed, require_choice, require_count, require_probability
+from bothways.errors import (
+    BothwaysError,
+    listed,
+    require_choice,
+    require_count,
+    require_probability,
+)
 from bothways.graph.roles import Names
-from bothways.likelihood.bootstrap import Reader, accuracy, count_outcomes, percentile_interval, unwrapped
+from bothways.likelihood.bootstrap import (
+    Reader,
+    accuracy,
+    count_outcomes,
+    percentile_interval,
+    unwrapped,
+)
 from bothways.likelihood.fit import shown_names
 from bothways.likelihood.intervals import profile_interval, wald
 from bothways.likelihood.problem import Problem, prepare
@@ -48,7 +60,9 @@ class Coverage:
     @property
     def accuracy(self) -> pd.DataFrame:
         """Bias and RMSE of the MLE, with their Monte Carlo errors."""
-        return pd.DataFrame({"truth": self.truth, **accuracy(self.estimates.to_numpy(), self.truth.to_numpy())})
+        return pd.DataFrame(
+            {"truth": self.truth, **accuracy(self.estimates.to_numpy(), self.truth.to_numpy())}
+        )
 
     def summary(self) -> pd.DataFrame:
         """Coverage by quantity and kind of interval. A missing interval counts as a miss."""
@@ -56,7 +70,9 @@ class Coverage:
         for k, (label, truth) in enumerate(self.truth.items()):
             for kind, ends in self.ends.items():
                 lower, upper = ends[:, k].T
-                rate = np.mean((lower <= truth + 1e-12 * abs(truth)) & (truth - 1e-12 * abs(truth) <= upper))
+                rate = np.mean(
+                    (lower <= truth + 1e-12 * abs(truth)) & (truth - 1e-12 * abs(truth) <= upper)
+                )
                 known = ~np.isnan(lower)
                 rows[label, kind] = {
                     "coverage": rate,
@@ -66,11 +82,17 @@ class Coverage:
                 }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["quantity", "interval"])
 
-    def plot(self, *, backend: str | None = None, visuals: Visuals = None, **pc_kwargs: Any) -> PlotCollection:
-        return coverage_plot(self.summary(), self.ci_prob, backend=backend, layers=visuals, **pc_kwargs)
+    def plot(
+        self, *, backend: str | None = None, visuals: Visuals = None, **pc_kwargs: Any
+    ) -> PlotCollection:
+        return coverage_plot(
+            self.summary(), self.ci_prob, backend=backend, layers=visuals, **pc_kwargs
+        )
 
     def _display(self) -> tuple[Any, ...]:
-        counts = ", ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items() if count)
+        counts = ", ".join(
+            f"{count} {outcome}" for outcome, count in self.outcomes.items() if count
+        )
         sentence = f"{len(self.estimates)} data sets ({counts}); {100 * self.ci_prob:g}% intervals."
         return [sentence], self.accuracy, *([self.summary()] if self.ends else [])
 
@@ -84,16 +106,28 @@ class Coverage:
 class _Study:
     """The work on one simulated data set. Small counts recur often, so their fits are remembered."""
 
-    def __init__(self, truth: Solution, true_values: Array, elements: list[Element], kinds: Sequence[str], ci_prob: float, n_boot: int) -> None:
+    def __init__(
+        self,
+        truth: Solution,
+        true_values: Array,
+        elements: list[Element],
+        kinds: Sequence[str],
+        ci_prob: float,
+        n_boot: int,
+    ) -> None:
         self.truth, self.elements, self.kinds = truth, elements, kinds
         self.ci_prob, self.n_boot = ci_prob, n_boot
         self.reader = Reader(truth.problem, elements)
         self.true_values, self.start = true_values, truth.peak.x
         self.memory: dict[tuple[str, bytes], Any] = {}
 
-    def _remembered[T](self, purpose: str, data: Mapping[str, Array], compute: Callable[[Problem], T]) -> T:
+    def _remembered[T](
+        self, purpose: str, data: Mapping[str, Array], compute: Callable[[Problem], T]
+    ) -> T:
         arrays = data.values()
-        if sum(a.size for a in arrays) > _LARGEST_REMEMBERED or any(a.dtype.kind == "f" for a in arrays):
+        if sum(a.size for a in arrays) > _LARGEST_REMEMBERED or any(
+            a.dtype.kind == "f" for a in arrays
+        ):
             return compute(self.truth.problem.with_observations(data))
         key = purpose, b"".join(array.tobytes() for array in arrays)
         if key in self.memory:
@@ -107,7 +141,12 @@ class _Study:
         # The same data must give the same fit, whichever worker meets them first.
         solution = refit(self.truth, problem, self.start, np.random.default_rng(0))
         outcome, values, errors = self.reader(solution)
-        return solution, outcome, unwrapped(problem, self.elements, values, self.true_values), errors
+        return (
+            solution,
+            outcome,
+            unwrapped(problem, self.elements, values, self.true_values),
+            errors,
+        )
 
     def _estimates(self, problem: Problem) -> Array:
         with suppress(BothwaysError):
@@ -138,14 +177,19 @@ class _Study:
         if kind == "wald":
             interval = wald(values[k], errors[k], self.ci_prob)
         else:
-            interval = profile_interval(solution, self.elements[k], values[k], errors[k], self.ci_prob)
+            interval = profile_interval(
+                solution, self.elements[k], values[k], errors[k], self.ci_prob
+            )
         return interval.lower, interval.upper
 
     def __call__(self, problem: Problem, rng: np.random.Generator) -> Array:
         table, x = self._remembered("analysis", problem.density.observations(), self._analyse)
         if "bootstrap" in self.kinds and x is not None:
             fitted, row = problem.parameters_at(x), 2 + 2 * self.kinds.index("bootstrap")
-            estimates = [self._remembered("estimates", problem.simulate(rng, fitted), self._estimates) for _ in range(self.n_boot)]
+            estimates = [
+                self._remembered("estimates", problem.simulate(rng, fitted), self._estimates)
+                for _ in range(self.n_boot)
+            ]
             table = table.copy()
             table[row : row + 2] = percentile_interval(np.array(estimates), self.ci_prob).T
         return table
@@ -203,8 +247,26 @@ def coverage(
     find_thresholds(problem, inside, Starts(problem, np.random.default_rng(0)))
     accurate_at(problem, inside)
     true_values = np.array([element.of(values) for element in elements], float)
-    study = _Study(Solution(problem, problem.objective(), bare_peak(inside, np.nan)), true_values, elements, kinds, ci_prob, n_boot)
-    tables = replicate(problem, x, study, (2 + 2 * len(kinds), len(elements)), replicates, random_seed, progressbar)
+    study = _Study(
+        Solution(problem, problem.objective(), bare_peak(inside, np.nan)),
+        true_values,
+        elements,
+        kinds,
+        ci_prob,
+        n_boot,
+    )
+    tables = replicate(
+        problem, x, study, (2 + 2 * len(kinds), len(elements)), replicates, random_seed, progressbar
+    )
     labels = [element.label for element in elements]
-    ends = {kind: tables[:, 2 + 2 * row : 4 + 2 * row].transpose(0, 2, 1) for row, kind in enumerate(kinds)}
-    return Coverage(pd.Series(study.true_values, labels), pd.DataFrame(tables[:, 1], columns=labels), ends, count_outcomes(tables[:, 0, 0]), ci_prob)
+    ends = {
+        kind: tables[:, 2 + 2 * row : 4 + 2 * row].transpose(0, 2, 1)
+        for row, kind in enumerate(kinds)
+    }
+    return Coverage(
+        pd.Series(study.true_values, labels),
+        pd.DataFrame(tables[:, 1], columns=labels),
+        ends,
+        count_outcomes(tables[:, 0, 0]),
+        ci_prob,
+    )

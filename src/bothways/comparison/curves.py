@@ -29,7 +29,9 @@ class Canvas:
         problem = self.problem = analysis.problem
         self.analysis, self.element = analysis, element
         self.angle = problem.is_angle(element.name)
-        self.draws = draws_of(tree["posterior"].dataset, [element], [element.name] * self.angle).ravel()
+        self.draws = draws_of(
+            tree["posterior"].dataset, [element], [element.name] * self.angle
+        ).ravel()
         has_prior = "prior" in tree.children and element.name in tree["prior"]
         self.prior_draws = element.of(tree["prior"].dataset, 2).ravel() if has_prior else None
         self.mle, self.turn = float(element.of(fit.estimate)), 0.0
@@ -38,7 +40,9 @@ class Canvas:
             x = moved(x, problem.chart.segments[element.name].indices.start + element.index, centre)
             self.turn = 2 * np.pi * np.nan_to_num(np.round((centre - self.mle) / (2 * np.pi)))
         self.scale = Scale(problem, element, x)
-        self.spread = float(np.subtract(*np.quantile(self.draws, [0.84, 0.16]))) / 2 or float(self.draws.std())
+        self.spread = float(np.subtract(*np.quantile(self.draws, [0.84, 0.16]))) / 2 or float(
+            self.draws.std()
+        )
         low, high = np.quantile(self.draws, [0.002, 0.998])
         self.bulk = self._allowed(low - 0.12 * (high - low), high + 0.12 * (high - low))
         interval = fit.best_interval(element, 0.95)
@@ -49,9 +53,13 @@ class Canvas:
         # A barely curved likelihood must not squeeze the posterior into a line.
         reach = 6 * max(np.ptp(self.bulk), abs(middle - centre))
         ends = np.clip(ends[np.isfinite(ends)], middle - reach, middle + reach)
-        self.supported = self._allowed(ends.min(), ends.max(), [interval.lower, interval.upper, self.mle])
+        self.supported = self._allowed(
+            ends.min(), ends.max(), [interval.lower, interval.upper, self.mle]
+        )
 
-    def _allowed(self, low: float, high: float, reached: list[float] | None = None) -> tuple[float, float]:
+    def _allowed(
+        self, low: float, high: float, reached: list[float] | None = None
+    ) -> tuple[float, float]:
         """A stretch cut to the support: the transform's, or else the values known to be possible."""
         if self.angle:
             centre = float(np.median(self.draws))
@@ -60,7 +68,9 @@ class Canvas:
             limits = self.problem.space.limits[self.scale.axis]
             ends = self.scale.values(np.clip(self.scale.positions(np.array([low, high])), *limits))
             return ends[0], ends[1]
-        known = np.concatenate([self.draws, [] if self.prior_draws is None else self.prior_draws, reached or []])
+        known = np.concatenate(
+            [self.draws, [] if self.prior_draws is None else self.prior_draws, reached or []]
+        )
         known = known[np.isfinite(known)]
         return max(low, known.min()), min(high, known.max())
 
@@ -80,25 +90,36 @@ class Canvas:
         if self.scale.integer:
             spaced = [np.linspace(*stretch, count) for stretch in stretches]
             return np.unique(np.round(np.clip(np.concatenate(spaced), *ends)))
-        table = np.linspace(*ends, 400)
+        table = np.linspace(ends[0], ends[1], 400)
         wanted = np.unique(np.concatenate([np.linspace(*stretch, count) for stretch in stretches]))
         positions = np.interp(wanted, self.scale.values(table), table)
         return np.unique(np.round((positions - ends[0]) / np.ptp(ends), 7)) * np.ptp(ends) + ends[0]
 
-    def traced(self, curves: Callable[[float], Array], window: tuple[float, float]) -> tuple[Array, Array]:
+    def traced(
+        self, curves: Callable[[float], Array], window: tuple[float, float]
+    ) -> tuple[Array, Array]:
         """Values across the window, and log curves of the position at each."""
         scale, problem = self.scale, self.problem
         stretches = [window, self.bulk, self.supported]
         origin, costly = scale.position(scale.x), is_costly(problem)
-        grid = self.positions(stretches, _MOST_INTEGERS_DRAWN // (1 if np.ptp(window) < _MOST_INTEGERS_DRAWN else 2) if scale.integer else 150)
+        grid = self.positions(
+            stretches,
+            _MOST_INTEGERS_DRAWN // (1 if np.ptp(window) < _MOST_INTEGERS_DRAWN else 2)
+            if scale.integer
+            else 150,
+        )
         stepwise = scale.axis is not None and problem.space.stepwise[scale.axis]
         if stepwise or (problem.chart.size == 1 and scale.axis is not None and not costly):
             order = np.argsort(np.abs(grid - origin))
             heights = np.array([curves(at) for at in grid[order]])[np.argsort(order)]
         else:
-            seeds = self.positions(stretches, 4 if costly else 25 if problem.features.multimodal else 6)
+            seeds = self.positions(
+                stretches, 4 if costly else 25 if problem.features.multimodal else 6
+            )
             seeds = seeds[np.argsort(np.abs(seeds - origin))]
-            heights = trace(curves, seeds, len(seeds) + (8 if costly else 40))(np.clip(grid, seeds.min(), seeds.max()))
+            heights = trace(curves, seeds, len(seeds) + (8 if costly else 40))(
+                np.clip(grid, seeds.min(), seeds.max())
+            )
         values = scale.values(grid)
         return np.sort(values), heights[np.argsort(values)]
 
@@ -109,7 +130,9 @@ class Canvas:
             steps = self._steps()
             if steps is None:
                 return lambda at: np.nan
-            curve = joint_curve(problem, problem.log_posterior(power=power), scale, self.spread, steps)
+            curve = joint_curve(
+                problem, problem.log_posterior(power=power), scale, self.spread, steps
+            )
         else:
             curve = prior_curve(problem, self.element, scale, self.spread, self.prior_draws)
         return lambda at: curve(at) - float(scale.log_stretch(np.array([at]), self.spread)[0])
@@ -120,7 +143,9 @@ class Canvas:
         others = self.problem.space.stepwise & (np.arange(draws.shape[1]) != self.scale.axis)
         if not others.any():
             return draws[:1]
-        _, first, counts = np.unique(draws[:, others], axis=0, return_index=True, return_counts=True)
+        _, first, counts = np.unique(
+            draws[:, others], axis=0, return_index=True, return_counts=True
+        )
         common = np.argsort(-counts)[:_MOST_STEPS_SUMMED]
         return draws[first[common]] if counts[common].sum() > 0.97 * len(draws) else None
 
@@ -162,33 +187,62 @@ def belief(analysis: Analysis, fit: Fit, tree: xr.DataTree, element: Element) ->
         "profile_x": profile_x[shown],
         "profile": profile[shown] - fit.loglik,
         "mle": np.array(canvas.mle),
+        "supported": np.array(canvas.supported),
         "integer": np.array(canvas.scale.integer),
         **_histogram(canvas),
     }
 
 
 @np.errstate(all="ignore")
-def tempering(analysis: Analysis, fit: Fit, tree: xr.DataTree, element: Element) -> dict[str, Array]:
+def tempering(
+    analysis: Analysis, fit: Fit, tree: xr.DataTree, element: Element
+) -> dict[str, Array]:
     powers = _tempering_powers(analysis, tree)
     canvas, problem = Canvas(analysis, fit, tree, element), analysis.problem
     densities = [canvas.density(power) for power in powers]
-    x, heights = canvas.traced(lambda at: np.array([density(at) for density in densities]), canvas.window(prior_reach=12.0))
+    x, heights = canvas.traced(
+        lambda at: np.array([density(at) for density in densities]), canvas.window(prior_reach=12.0)
+    )
     weights = np.unique(np.append(np.linspace(0, 1, 21)[1:], [0.002, 0.01, 0.025]))[::-1]
     likelihood, quantity = problem.objective(), problem.quantity(element)
     at, modes = analysis.mode.x if analysis.mode else analysis.typical, []
     for weight in weights:
-        at = ascend(likelihood.plus(problem.log_prior(weight).evaluate), at, np.ones(len(at), bool)).x
+        at = ascend(
+            likelihood.plus(problem.log_prior(weight).evaluate), at, np.ones(len(at), bool)
+        ).x
         modes.append(quantity.value(at))
-    shift = 2 * np.pi * np.round((np.median(canvas.draws) - modes[0]) / (2 * np.pi)) if canvas.angle else 0
-    return {"x": x, "powers": powers, "curves": heights.T, "weights": weights, "modes": np.array(modes) + shift, "mle": np.array(canvas.mle)}
+    shift = (
+        2 * np.pi * np.round((np.median(canvas.draws) - modes[0]) / (2 * np.pi))
+        if canvas.angle
+        else 0
+    )
+    return {
+        "x": x,
+        "powers": powers,
+        "curves": heights.T,
+        "weights": weights,
+        "modes": np.array(modes) + shift,
+        "mle": np.array(canvas.mle),
+    }
 
 
 def _tempering_powers(analysis: Analysis, tree: xr.DataTree) -> Array:
     """Powers that step evenly from the prior's width to the posterior's."""
     least = 0.03
     with suppress(KeyError):
-        names = [name for name in analysis.problem.roles.parameters if name not in improper(analysis.problem.terms)]
-        widths = [np.diff(tree[group][name].quantile([0.25, 0.75], ("chain", "draw")), axis=0) for name in names for group in ("prior", "posterior")]
-        ratios = [np.median(after / before) ** 2 for before, after in zip(widths[::2], widths[1::2], strict=True)]
-        least = float(np.clip(np.nanmedian(ratios or [least]), 1e-3, 0.1))
+        names = [
+            name
+            for name in analysis.problem.roles.parameters
+            if name not in improper(analysis.problem.terms)
+        ]
+        widths = [
+            np.diff(tree[group][name].quantile([0.25, 0.75], ("chain", "draw")), axis=0)
+            for name in names
+            for group in ("prior", "posterior")
+        ]
+        ratios = [
+            np.median(after / before) ** 2
+            for before, after in zip(widths[::2], widths[1::2], strict=True)
+        ]
+        least = float(np.clip(np.nanmedian(ratios) if ratios else least, 1e-3, 0.1))
     return np.array([0, *(float(f"{power:.1g}") for power in np.geomspace(least, 1, 4))])

@@ -1,6 +1,7 @@
 """The public plots: each gathers labelled numbers from a result and hands them to a drawing."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations, islice
 from typing import Any
 
@@ -33,7 +34,13 @@ def _require(result: Any, *kinds: type) -> None:
         raise BothwaysError(f"This plot takes the result of {source}, not {type(result).__name__}.")
 
 
-def chosen(result: Comparison | Fit, var_names: VarNames, coords: Coords, default: int = DEFAULT_PANELS, most: int = MOST_PANELS) -> list[Element]:
+def chosen(
+    result: Comparison | Fit,
+    var_names: VarNames,
+    coords: Coords,
+    default: int = DEFAULT_PANELS,
+    most: int = MOST_PANELS,
+) -> list[Element]:
     """The elements asked for; by default the first few that vary, with every variable's first."""
     fit = result if isinstance(result, Fit) else result.mle
     elements = fit.elements(var_names, coords)
@@ -41,11 +48,21 @@ def chosen(result: Comparison | Fit, var_names: VarNames, coords: Coords, defaul
     if not varying:
         raise BothwaysError(f"{elements[0].label} is a constant, so there is nothing to draw.")
     if var_names is None:
-        place = {element: sum(other.name == element.name for other in varying[max(k - default, 0) : k]) for k, element in enumerate(varying)}
-        kept = set(sorted(varying, key=lambda e: (e.name not in fit.roles.parameters and place[e] > 0, place[e]))[:default])
+        place = {
+            element: sum(other.name == element.name for other in varying[max(k - default, 0) : k])
+            for k, element in enumerate(varying)
+        }
+        kept = set(
+            sorted(
+                varying,
+                key=lambda e: (e.name not in fit.roles.parameters and place[e] > 0, place[e]),
+            )[:default]
+        )
         return [element for element in varying if element in kept]
     if len(varying) > most:
-        raise BothwaysError(f"That is {len(varying)} quantities; choose at most {most} with var_names and coords.")
+        raise BothwaysError(
+            f"That is {len(varying)} quantities; choose at most {most} with var_names and coords."
+        )
     return varying
 
 
@@ -85,7 +102,11 @@ def plot_belief(
     **pc_kwargs
         For :meth:`arviz_plots.PlotCollection.wrap`, such as ``col_wrap`` and ``figure_kwargs``.
     """
-    several = list(result.values() if isinstance(result, Mapping) else result) if isinstance(result, Mapping | list | tuple) else [result]
+    several: list[Any] = (
+        list(result.values() if isinstance(result, Mapping) else result)
+        if isinstance(result, Mapping | list | tuple)
+        else [result]
+    )
     for one in several or [None]:
         _require(one, Comparison)
     elements = chosen(several[0], var_names, coords)
@@ -124,7 +145,9 @@ def plot_intervals(
         if best.method != "wald":
             row["profile"] = best.lower, estimate, best.upper
         if isinstance(result, Comparison):
-            draws = draws_of(result.posterior["posterior"].dataset, [element], result.provenance.angles)
+            draws = draws_of(
+                result.posterior["posterior"].dataset, [element], result.provenance.angles
+            )
             lower, upper = np.quantile(draws, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2])
             row["credible"] = lower, draws.mean(), upper
         if np.isfinite(list(row.values())).any():
@@ -154,7 +177,11 @@ def plot_profile(
         for element in elements:
             x, loglik = fit.profile_curve(element)
             chi_square = np.array(fit.best_interval(element, 0.95).method != "none")
-            facts = {"mle": element.of(fit.estimate), "se": element.of(fit.se), "chi_square": chi_square}
+            facts = {
+                "mle": element.of(fit.estimate),
+                "se": element.of(fit.se),
+                "chi_square": chi_square,
+            }
             profiles[element.label] = {"x": x, "drop": loglik - fit.loglik, **facts}
             advance()
     return profile_plot(profiles, ci_prob, backend=backend, layers=visuals, **pc_kwargs)
@@ -174,16 +201,20 @@ def plot_contours(
     _require(result, Comparison)
     elements = chosen(result, var_names, coords, most=8)
     if var_names is None:
-        elements = [element for element in elements if element.name in result.mle.roles.parameters][:3]
+        elements = [element for element in elements if element.name in result.mle.roles.parameters][
+            :3
+        ]
     pairs, surfaces = list(islice(combinations(elements, 2), MOST_PANELS)), {}
     if not pairs:
-        raise BothwaysError("Contours need two quantities. For one, use bw.plot_profile or bw.plot_belief.")
+        raise BothwaysError(
+            "Contours need two quantities. For one, use bw.plot_profile or bw.plot_belief."
+        )
     with progress("Profiling pairs", len(pairs), progressbar) as advance:
         for pair in pairs:
             labels = pair[0].label, pair[1].label
             surfaces[labels] = result.remembered(
                 "contours of {} and {}".format(*labels),
-                lambda live, pair=pair: surface(live, result.mle, result.posterior, pair),  # type: ignore[misc]
+                partial(surface, fit=result.mle, tree=result.posterior, pair=pair),
             )
             advance()
     return contours_plot(surfaces, backend=backend, layers=visuals, **pc_kwargs)
@@ -206,7 +237,7 @@ def plot_tempering(
         for element in elements:
             paths[element.label] = result.remembered(
                 f"tempering of {element.label}",
-                lambda live, element=element: curves.tempering(live, result.mle, result.posterior, element),  # type: ignore[misc]
+                partial(curves.tempering, fit=result.mle, tree=result.posterior, element=element),
             )
             advance()
     return tempering_plot(paths, backend=backend, layers=visuals, **pc_kwargs)
@@ -226,7 +257,9 @@ def plot_learning(
     """Both answers, with their intervals, as the rows of the data arrive in order."""
     _require(result, Comparison)
     require_probability("ci_prob", ci_prob)
-    keys = {e: f"learning curve of {e.label} at {ci_prob}" for e in chosen(result, var_names, coords, 6)}
+    keys = {
+        e: f"learning curve of {e.label} at {ci_prob}" for e in chosen(result, var_names, coords, 6)
+    }
     if missing := [element for element, key in keys.items() if key not in result.stored]:
         found = learning(result.live(f"the {keys[missing[0]]}"), missing, ci_prob, progressbar)
         result.stored.update({keys[element]: found[element.label] for element in missing})

@@ -1,6 +1,7 @@
 """Why the MLE and the posterior differ, for each quantity."""
 
 import warnings
+from typing import Any
 
 import arviz_stats as azs
 import numpy as np
@@ -21,11 +22,23 @@ _MATTERS_FROM_SHARE, _MATTERS_FROM_PULL, _MATTERS_FROM_PSENSE = 0.1, 0.25, 0.05
 def power_scaling(tree: xr.DataTree, draws: Array, priors: list[str]) -> dict[str, Array]:
     """ArviZ's sensitivity of each row of ``draws`` to the parameters' prior and to the likelihood."""
     dims = ("chain", "draw")
-    log_prior = sum(tree["log_prior"][name].values.reshape(*draws.shape[1:], -1).sum(axis=-1) for name in priors)
-    totals = {"prior": np.asarray(log_prior), "likelihood": tree["sample_stats"]["total_log_likelihood"].values}
-    usable = np.isfinite(draws).all(axis=(1, 2)) & (np.ptp(draws, axis=(1, 2)) > 1e-12 * np.abs(draws).max(axis=(1, 2)))
-    groups = {f"log_{group}": xr.Dataset({"total": (dims, total)}) for group, total in totals.items()}
-    small = xr.DataTree.from_dict(groups | {"posterior": xr.Dataset({"q": (("element", *dims), draws[usable])})})
+    log_prior: Any = sum(
+        np.asarray(tree["log_prior"][name]).reshape(*draws.shape[1:], -1).sum(axis=-1)
+        for name in priors
+    )
+    totals = {
+        "prior": np.asarray(log_prior),
+        "likelihood": np.asarray(tree["sample_stats"]["total_log_likelihood"]),
+    }
+    usable = np.isfinite(draws).all(axis=(1, 2)) & (
+        np.ptp(draws, axis=(1, 2)) > 1e-12 * np.abs(draws).max(axis=(1, 2))
+    )
+    groups = {
+        f"log_{group}": xr.Dataset({"total": (dims, total)}) for group, total in totals.items()
+    }
+    small = xr.DataTree.from_dict(
+        groups | {"posterior": xr.Dataset({"q": (("element", *dims), draws[usable])})}
+    )
     result = {}
     for group, total in totals.items():
         # A flat prior is the same at every power.
@@ -48,7 +61,9 @@ def conflict_p(prior: Array, mle: float, lower: float, upper: float, on_edge: bo
     distance = gaps / np.where(gaps > 0, upper - mle, mle - lower)
     if on_edge:
         # From an edge the log-likelihood falls in a straight line, and landing there has real mass.
-        return float(min(1.0, 2 * np.mean(np.exp(-np.abs(np.nan_to_num(distance)) * cutoff**2 / 2))))
+        return float(
+            min(1.0, 2 * np.mean(np.exp(-np.abs(np.nan_to_num(distance)) * cutoff**2 / 2)))
+        )
     below = float(np.mean(stats.norm.cdf(-cutoff * np.nan_to_num(distance))))
     return 2 * min(below, 1 - below)
 

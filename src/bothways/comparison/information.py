@@ -21,7 +21,9 @@ def sample_size(problem: Problem) -> float:
     observed = problem.density.observations()
     trials = {name: n_trials(problem.terms, name) for name in observed}
     rows = {name: np.size(values) for name, values in problem.pointwise_at_home().items()}
-    return problem.n_observations + sum(count - rows[name] for name, count in trials.items() if count is not None)
+    return problem.n_observations + sum(
+        count - rows[name] for name, count in trials.items() if count is not None
+    )
 
 
 def _expected(problem: Problem, mode: Peak, rng: np.random.Generator) -> Array | None:
@@ -46,7 +48,9 @@ def _expected(problem: Problem, mode: Peak, rng: np.random.Generator) -> Array |
     return np.linalg.lstsq(design, np.array(hessians), rcond=1e-9)[0][0].reshape(size, size)
 
 
-def precision_ratios(problem: Problem, mode: Peak, factor: Array, rng: np.random.Generator) -> Array:
+def precision_ratios(
+    problem: Problem, mode: Peak, factor: Array, rng: np.random.Generator
+) -> Array:
     """For each quantity, the posterior's precision at the mode over the data's alone.
 
     ``factor`` holds the quantities' slopes along the mode's basis. The data's information is the

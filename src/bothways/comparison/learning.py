@@ -20,7 +20,9 @@ _STAGES = 12
 
 
 @np.errstate(all="ignore")
-def learning(analysis: Analysis, elements: list[Element], ci_prob: float, progressbar: bool) -> dict[str, dict[str, Array]]:
+def learning(
+    analysis: Analysis, elements: list[Element], ci_prob: float, progressbar: bool
+) -> dict[str, dict[str, Array]]:
     whole = analysis.problem
     shapes = {name: np.shape(rows) for name, rows in whole.pointwise_at_home().items()}
     longest = max((shape[0] for shape in shapes.values() if shape), default=1)
@@ -49,10 +51,17 @@ def learning(analysis: Analysis, elements: list[Element], ci_prob: float, progre
                 results[0, :, stage, 0] = estimates
                 for k, element in enumerate(elements):
                     with suppress(BothwaysError):
-                        interval = profile_interval(solution, element, estimates[k], errors[k], ci_prob)
+                        interval = profile_interval(
+                            solution, element, estimates[k], errors[k], ci_prob
+                        )
                         results[0, k, stage, 1:] = interval.lower, interval.upper
             for k, element in enumerate(elements):
                 with suppress(BothwaysError):
-                    results[1, k, stage] = credible_interval(partial, element, analysis.typical, ci_prob)
+                    results[1, k, stage] = credible_interval(
+                        partial, element, analysis.typical, ci_prob
+                    )
             advance()
-    return {e.label: {"n": counts, "mle": results[0, k], "posterior": results[1, k]} for k, e in enumerate(elements)}
+    return {
+        e.label: {"n": counts, "mle": results[0, k], "posterior": results[1, k]}
+        for k, e in enumerate(elements)
+    }

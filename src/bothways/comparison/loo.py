@@ -25,15 +25,25 @@ class Loo:
 def loo_of(rows: Point, counts: dict[str, Array | None], posterior: xr.Dataset) -> Loo:
     """``rows`` holds each distinct row's log-likelihood, and ``counts`` how often it occurs."""
     matrices = [values.reshape(*values.shape[:2], -1) for values in rows.values()]
-    weights = np.concatenate([np.ones(m.shape[-1]) if counts[n] is None else counts[n] for n, m in zip(rows, matrices, strict=True)])  # type: ignore[misc]
+    weights = np.concatenate(
+        [
+            np.ones(m.shape[-1]) if counts[n] is None else counts[n]
+            for n, m in zip(rows, matrices, strict=True)
+        ]
+    )
     matrix = np.concatenate(matrices, axis=-1)
     varies = np.ptp(matrix, axis=(0, 1)) > 0
     likelihood = xr.Dataset({"rows": (("chain", "draw", "row"), matrix[..., varies])})
     with warnings.catch_warnings(action="ignore"):
-        found = azs.loo(xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}), pointwise=True)
+        found = azs.loo(
+            xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}),
+            pointwise=True,
+        )
     elpd = matrix[0, 0].copy()
     elpd[varies] = found.elpd_i.values
     fitted = np.log(np.mean(np.exp(matrix - elpd), axis=(0, 1)))
     spread = weights @ (elpd - np.average(elpd, weights=weights)) ** 2
     unreliable = weights[varies] @ (found.pareto_k.values > found.good_k)
-    return Loo(float(weights @ elpd), float(np.sqrt(spread)), float(weights @ fitted), float(unreliable))
+    return Loo(
+        float(weights @ elpd), float(np.sqrt(spread)), float(weights @ fitted), float(unreliable)
+    )

@@ -35,10 +35,15 @@ def replicated_data(analysis: Analysis) -> Point:
     names, draws = density.chart.names, analysis.chains.x.reshape(-1, density.chart.size)
     with suppress(BothwaysError, ValueError), np.errstate(all="ignore"):
         simulate, observed = data_simulator(analysis.problem.terms, names), density.observations()
-        rows = {n: np.sort(rng.permutation(data.size)[:_MOST_ROWS_CHECKED]) for n, data in observed.items()}
+        rows = {
+            n: np.sort(rng.permutation(data.size)[:_MOST_ROWS_CHECKED])
+            for n, data in observed.items()
+        }
         tables = {name: [data.ravel()[rows[name]]] for name, data in observed.items()}
         for x in rng.choice(draws, _REPLICATED_DATA_SETS):
-            for name, data in simulate(rng, dict(zip(names, density.values(names)(x), strict=True))).items():
+            for name, data in simulate(
+                rng, dict(zip(names, density.values(names)(x), strict=True))
+            ).items():
                 tables[name].append(data.ravel()[rows[name]])
         return {name: np.array(table) for name, table in tables.items() if rows[name].size}
     return {}
@@ -51,7 +56,10 @@ def _findings(result: Comparison, table: pd.DataFrame) -> list[tuple[bool, str]]
         values = {key: number(row[key]) for key in ANSWERS}
         interval = "" if row["interval"] == "none" else " (95% interval {mle_lower} to {mle_upper})"
         mle = "there is no MLE" if np.isnan(row["mle"]) else "the MLE is {mle}" + interval
-        text = f"{mle}; the posterior mean is {{mean}} (95% interval {{post_lower}} to {{post_upper}})."
+        text = (
+            f"{mle}; the posterior mean is {{mean}} (95% interval {{post_lower}} to "
+            f"{{post_upper}})."
+        )
         found.append((False, f"{label}: {text.format(**values)}"))
     for reading, text in _READINGS.items():
         if len(labels := table.index[table["reading"] == reading]):
@@ -68,16 +76,20 @@ def _tables(table: pd.DataFrame) -> list[Section]:
     return [
         Section(
             "Both answers",
-            ["Intervals are 95%. The MLE's are of the kind named under 'interval'; the posterior's have equal tails."],
+            [
+                "Intervals are 95%. The MLE's are of the kind named under 'interval'; the "
+                "posterior's have equal tails."
+            ],
             table[[*ANSWERS, *CHECKS]],
         ),
         Section(
             "Why they differ",
             [
                 "The gap from MLE to posterior mean is in standard errors, and is the prior's pull "
-                "(MLE to mode) plus the posterior's shape (mode to mean). prior_share is the prior's "
-                "part of the information, and prior_n the same in observations. A psense_prior "
-                "above 0.05 marks sensitivity to the prior, and a conflict_p below 0.01 a conflict."
+                "(MLE to mode) plus the posterior's shape (mode to mean). prior_share is the "
+                "prior's part of the information, and prior_n the same in observations. A "
+                "psense_prior above 0.05 marks sensitivity to the prior, and a conflict_p below "
+                "0.01 a conflict."
             ],
             table[REASONS],
         ),
@@ -88,28 +100,67 @@ def _figures(result: Comparison, n_rows: int) -> list[Section]:
     elements, tree = chosen(result, None, None), result.posterior
     some = [f"Showing {len(elements)} of {n_rows} quantities."] * (len(elements) < n_rows)
     draws = {element.label: element.of(tree["posterior"].dataset, 2) for element in elements}
-    diverging = tree["sample_stats"]["diverging"].values if "diverging" in tree["sample_stats"] else None
-    trace, ranks = trace_and_rank(draws, diverging if diverging is not None and diverging.ndim == 2 else None)
+    diverging = (
+        np.asarray(tree["sample_stats"]["diverging"])
+        if "diverging" in tree["sample_stats"]
+        else None
+    )
+    trace, ranks = trace_and_rank(
+        draws, diverging if diverging is not None and diverging.ndim == 2 else None
+    )
     belief = (
         "Prior times likelihood is the posterior; each curve is scaled to a peak of one, and the "
         "histogram is the sampler's draws. The likelihood is integrated over the other parameters. "
         "The profile likelihood maximises over them, and peaks at the MLE."
     )
     sections = [
-        Section("Likelihood times prior", [belief, *some], figure=plot_belief(result, backend="matplotlib")),
-        Section("Intervals", ["An arrowhead marks an open end."], figure=plot_intervals(result, [e.label for e in elements], backend="matplotlib")),
+        Section(
+            "Likelihood times prior",
+            [belief, *some],
+            figure=plot_belief(result, backend="matplotlib"),
+        ),
+        Section(
+            "Intervals",
+            ["An arrowhead marks an open end."],
+            figure=plot_intervals(result, [e.label for e in elements], backend="matplotlib"),
+        ),
         Section("Trace", ["The chains should look alike, with no trends."], figure=trace),
     ]
     if ranks is not None:
-        sections.append(Section("Ranks", ["Each chain's ranks should be uniform, so its line should stay near zero."], figure=ranks))
-    tables = dict(list(result.remembered("posterior predictive check", replicated_data).items())[:6])
+        sections.append(
+            Section(
+                "Ranks",
+                ["Each chain's ranks should be uniform, so its line should stay near zero."],
+                figure=ranks,
+            )
+        )
+    tables = dict(
+        list(result.remembered("posterior predictive check", replicated_data).items())[:6]
+    )
     if not tables:
-        return [*sections, Section("Posterior predictive check", ["None: new data cannot be drawn from this likelihood."])]
-    figure = predictive_check({n: t[0] for n, t in tables.items()}, {n: t[1:] for n, t in tables.items()})
-    return [*sections, Section("Posterior predictive check", ["The data (black) against data sets drawn from the posterior."], figure=figure)]
+        return [
+            *sections,
+            Section(
+                "Posterior predictive check",
+                ["None: new data cannot be drawn from this likelihood."],
+            ),
+        ]
+    figure = predictive_check(
+        {n: t[0] for n, t in tables.items()}, {n: t[1:] for n, t in tables.items()}
+    )
+    return [
+        *sections,
+        Section(
+            "Posterior predictive check",
+            ["The data (black) against data sets drawn from the posterior."],
+            figure=figure,
+        ),
+    ]
 
 
-def write_report(result: Comparison, path: str | os.PathLike[str], title: str, extra: Sequence[Section]) -> None:
+def write_report(
+    result: Comparison, path: str | os.PathLike[str], title: str, extra: Sequence[Section]
+) -> None:
     table, fit, made = result.summary(), result.mle, result.provenance
     sizes = result.posterior["posterior"].sizes
     priors = pd.DataFrame({
@@ -120,9 +171,17 @@ def write_report(result: Comparison, path: str | os.PathLike[str], title: str, e
         "Roles": str(fit.roles),
         "Likelihood": fit.headline()[1],
         "MLE": fit.method,
-        "Posterior": f"{result.posterior.attrs['sampler']}, {sizes['chain']} chains of {sizes['draw']} draws. {result.posterior.attrs['notes']}",
+        "Posterior": (
+            f"{result.posterior.attrs['sampler']}, {sizes['chain']} chains of {sizes['draw']} "
+            f"draws. {result.posterior.attrs['notes']}"
+        ),
         "Seed": str(made.random_seed),
         "Versions": ", ".join(f"{name} {version}" for name, version in made.versions.items()),
     }
-    sections = [*extra, *_tables(table), *_figures(result, len(table)), Section("Priors", table=priors)]
+    sections = [
+        *extra,
+        *_tables(table),
+        *_figures(result, len(table)),
+        Section("Priors", table=priors),
+    ]
     write_page(path, title, _findings(result, table), sections, facts)

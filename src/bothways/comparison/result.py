@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bothways.arrays import Array, Point, Seed
+from bothways.arrays import Point, Seed
 from bothways.bayes.evidence import Evidence, evidence, null_evidence
 from bothways.bayes.posterior import MOST_STORED, distinct_rows
 from bothways.comparison import curves
@@ -60,9 +60,19 @@ class Comparison:
         return self.stored[key]
 
     def belief(self, element: Element) -> Point:
-        return self.remembered(f"belief in {element.label}", lambda live: curves.belief(live, self.mle, self.posterior, element))
+        return self.remembered(
+            f"belief in {element.label}",
+            lambda live: curves.belief(live, self.mle, self.posterior, element),
+        )
 
-    def summary(self, var_names: VarNames = None, coords: Coords = None, *, ci_prob: float = 0.95, progressbar: bool = True) -> pd.DataFrame:
+    def summary(
+        self,
+        var_names: VarNames = None,
+        coords: Coords = None,
+        *,
+        ci_prob: float = 0.95,
+        progressbar: bool = True,
+    ) -> pd.DataFrame:
         """Both answers and the reasons for their difference, one row for each element.
 
         By default it covers the parameters and the Deterministics of up to 12 elements. The
@@ -70,34 +80,63 @@ class Comparison:
         """
         require_probability("ci_prob", ci_prob)
         at_mode = self.remembered("posterior mode", mode_and_information)
-        return summarise(self.mle, self.posterior, at_mode, self.provenance.angles, var_names, coords, ci_prob, progressbar)
+        return summarise(
+            self.mle,
+            self.posterior,
+            at_mode,
+            self.provenance.angles,
+            var_names,
+            coords,
+            ci_prob,
+            progressbar,
+        )
 
     def evidence(self) -> Evidence:
         """The log marginal likelihood, with its error. Improper priors are refused."""
 
         def compute(live: Analysis) -> Point:
-            return {key: np.array(value) for key, value in vars(evidence(live.problem, live.draws, live.rng())).items()}
+            return {
+                key: np.array(value)
+                for key, value in vars(evidence(live.problem, live.draws, live.rng())).items()
+            }
 
-        return Evidence(**{key: value.item() for key, value in self.remembered("evidence", compute).items()})
+        return Evidence(
+            **{key: value.item() for key, value in self.remembered("evidence", compute).items()}
+        )
 
     def loo(self) -> Loo:
         """Leave-one-out cross-validation. It needs no stored log-likelihood if rows were collapsed."""
 
         def compute(live: Analysis) -> Point:
-            problem, counts = live.problem, {name: live.problem.terms.counts(name) for name in self.mle.roles.evidence}
+            problem, counts = (
+                live.problem,
+                {name: live.problem.terms.counts(name) for name in self.mle.roles.evidence},
+            )
             if np.isnan(problem.n_observations):
-                raise BothwaysError("LOO needs a term for each row. Give the Potential one element for each.")
+                raise BothwaysError(
+                    "LOO needs a term for each row. Give the Potential one element for each."
+                )
             distinct = sum(map(np.size, problem.pointwise_at_home().values()))
-            if "log_likelihood" in self.posterior.children and all(own is None for own in counts.values()):
-                rows = {name: self.posterior["log_likelihood"][name].values for name in counts}
+            if "log_likelihood" in self.posterior.children and all(
+                own is None for own in counts.values()
+            ):
+                rows = {name: np.asarray(self.posterior["log_likelihood"][name]) for name in counts}
             elif distinct * live.draws[..., 0].size <= MOST_STORED:
                 rows = distinct_rows(problem, live.chains)
             else:
-                raise BothwaysError("LOO on this many rows needs much memory. Pass log_likelihood=True to bw.compare.")
+                raise BothwaysError(
+                    "LOO on this many rows needs much memory. Pass log_likelihood=True to "
+                    "bw.compare."
+                )
             found = loo_of(rows, counts, self.posterior["posterior"].to_dataset())
             return {key: np.array(value) for key, value in vars(found).items()}
 
-        return Loo(**{key: value.item() for key, value in self.remembered("cross-validation", compute).items()})
+        return Loo(
+            **{
+                key: value.item()
+                for key, value in self.remembered("cross-validation", compute).items()
+            }
+        )
 
     def test(
         self,
@@ -115,21 +154,32 @@ class Comparison:
         Under the null, the other parameters keep their prior given the stated values.
         """
         given, live = {**(null or {}), **values}, self.live("tests")
-        test = self.mle.test(given, method=method, n_sim=n_sim, random_seed=random_seed, progressbar=progressbar)
+        test = self.mle.test(
+            given, method=method, n_sim=n_sim, random_seed=random_seed, progressbar=progressbar
+        )
         fixed = stated_values(self.mle.estimate, given)
         try:
             full = self.evidence()
             with np.errstate(all="ignore"):
                 hypothesis = null_from(live.solution, fixed)
                 x = best_under(live.solution, hypothesis, live.rng()).x
-            spread = {e: float(e.of(self.posterior["posterior"].dataset, 2).std()) for e in hypothesis.others}
+            spread = {
+                e: float(e.of(self.posterior["posterior"].dataset, 2).std())
+                for e in hypothesis.others
+            }
             impossible = Evidence(-np.inf, 0.0, "")
-            factor = full - (impossible if np.isinf(test.statistic) else null_evidence(live.problem, hypothesis, x, spread, live.rng()))
+            factor = full - (
+                impossible
+                if np.isinf(test.statistic)
+                else null_evidence(live.problem, hypothesis, x, spread, live.rng())
+            )
         except BothwaysError as error:
             factor = Evidence(np.nan, np.nan, str(error))
         return side_by_side(test, factor)
 
-    def with_prior(self, priors: Mapping[str, Any] | None = None, /, *, progressbar: bool = True, **named: Any) -> "Comparison":
+    def with_prior(
+        self, priors: Mapping[str, Any] | None = None, /, *, progressbar: bool = True, **named: Any
+    ) -> "Comparison":
         """The same analysis under other priors, such as ``with_prior(p=pm.Beta.dist(2, 2))``.
 
         A new prior brings its own support, so the MLE changes if that cuts the old one off.
@@ -138,7 +188,13 @@ class Comparison:
 
         return compare_under(self.live("other priors"), {**(priors or {}), **named}, progressbar)
 
-    def report(self, path: str | os.PathLike[str], *, title: str = "Likelihood and posterior", sections: tuple[Section, ...] | list[Section] = ()) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str = "Likelihood and posterior",
+        sections: tuple[Section, ...] | list[Section] = (),
+    ) -> None:
         """Write one HTML page that needs no network; ``sections`` follow the findings."""
         from bothways.comparison.reporting import write_report
 
@@ -158,7 +214,11 @@ class Comparison:
             f"Posterior: {self.posterior.attrs['sampler']}. {self.posterior.attrs['diagnostics']}",
             f"Intervals are 95% (MLE: {intervals}; posterior: equal tails).",
         ]
-        return sentences, table[ANSWERS], table[["gap", "prior_share", "prior_n", "r_hat", "ess_bulk", "reading"]]
+        return (
+            sentences,
+            table[ANSWERS],
+            table[["gap", "prior_share", "prior_n", "r_hat", "ess_bulk", "reading"]],
+        )
 
     def __repr__(self) -> str:
         return as_text(*self._display())

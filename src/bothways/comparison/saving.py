@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -51,7 +50,8 @@ def _storable(data: xr.Dataset) -> xr.Dataset:
 
 def save(result: Comparison, path: str | os.PathLike[str]) -> None:
     _precompute(result)
-    fit, arrays = result.mle, {}
+    fit = result.mle
+    arrays: dict[str, Any] = {}
 
     def put(values: Any) -> str:
         name, values = f"a{len(arrays)}", np.asarray(values)
@@ -67,17 +67,28 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
         "intervals": [[*key, asdict(interval)] for key, interval in fit.stored_intervals.items()],
         "profiles": {label: put(curve) for label, curve in fit.stored_profiles.items()},
         "provenance": asdict(result.provenance),
-        "stored": {key: {name: put(values) for name, values in own.items()} for key, own in result.stored.items()},
+        "stored": {
+            key: {name: put(values) for name, values in own.items()}
+            for key, own in result.stored.items()
+        },
     }
     groups = {name: node.to_dataset() for name, node in result.posterior.children.items()}
     groups |= {f"mle_{name}": getattr(fit, name) for name in _DATASETS}
     groups[_ARRAYS] = xr.Dataset(arrays)
-    groups[_RECORD] = xr.Dataset({"json": ("byte", np.frombuffer(json.dumps(record, default=float).encode(), np.uint8))})
-    tree = xr.DataTree.from_dict({name: _storable(group).drop_encoding() for name, group in groups.items()})
+    groups[_RECORD] = xr.Dataset(
+        {"json": ("byte", np.frombuffer(json.dumps(record, default=float).encode(), np.uint8))}
+    )
+    tree = xr.DataTree.from_dict(
+        {name: _storable(group).drop_encoding() for name, group in groups.items()}
+    )
     tree.attrs = {**result.posterior.attrs, "bothways_format": FORMAT_VERSION}
     # Checksums, so that a damaged file is an error and never a wrong number.
     encoding = {
-        f"/{name}": {key: {"fletcher32": True} for key, values in group.data_vars.items() if values.ndim and values.size and values.dtype.kind in "iuf"}
+        f"/{name}": {
+            key: {"fletcher32": True}
+            for key, values in group.data_vars.items()
+            if values.ndim and values.size and values.dtype.kind in "iuf"
+        }
         for name, group in groups.items()
     }
     with replacing(path) as temporary:
@@ -85,22 +96,34 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
 
 
 def _rebuild(tree: xr.DataTree) -> Comparison:
-    record, arrays = json.loads(tree[_RECORD]["json"].values.tobytes()), tree[_ARRAYS].to_dataset()
+    record, arrays = (
+        json.loads(np.asarray(tree[_RECORD]["json"]).tobytes()),
+        tree[_ARRAYS].to_dataset(),
+    )
     (labels, cov), (columns, maxima) = record["cov"], record["maxima"]
+    datasets: dict[str, Any] = {name: tree[f"mle_{name}"].to_dataset() for name in _DATASETS}
     fit = Fit(
         status=Status(record["status"]),
         roles=Roles(**{role: tuple(names) for role, names in record["roles"].items()}),
         cov=pd.DataFrame(arrays[cov].values, labels, labels),
         maxima=pd.DataFrame(arrays[maxima].values, columns=columns),
-        stored_intervals={(label, level): Interval(**own | {"ends": tuple(own["ends"])}) for label, level, own in record["intervals"]},
-        stored_profiles={label: tuple(arrays[name].values) for label, name in record["profiles"].items()},
+        stored_intervals={
+            (label, level): Interval(**own | {"ends": tuple(own["ends"])})
+            for label, level, own in record["intervals"]
+        },
+        stored_profiles={
+            label: tuple(arrays[name].values) for label, name in record["profiles"].items()
+        },
         **{name: record[name] for name in _PLAIN_FIELDS},
-        **{name: tree[f"mle_{name}"].to_dataset() for name in _DATASETS},
+        **datasets,
     )
     own_groups = [_RECORD, _ARRAYS, *(f"mle_{name}" for name in _DATASETS)]
     posterior = tree.drop_nodes(own_groups)
     posterior.attrs = {key: value for key, value in tree.attrs.items() if key != "bothways_format"}
-    stored = {key: {name: arrays[held].values for name, held in own.items()} for key, own in record["stored"].items()}
+    stored = {
+        key: {name: arrays[held].values for name, held in own.items()}
+        for key, own in record["stored"].items()
+    }
     return Comparison(fit, posterior, Provenance(**record["provenance"]), None, dict(stored))
 
 
@@ -115,9 +138,17 @@ def load(path: str | os.PathLike[str]) -> Comparison:
         with xr.open_datatree(Path(path).expanduser(), engine="h5netcdf") as tree:
             found = tree.attrs.get("bothways_format")
             if found is None:
-                raise BothwaysError(f"{path} was not saved by bothways. For plain draws, use az.from_netcdf.")
+                raise BothwaysError(
+                    f"{path} was not saved by bothways. For plain draws, use az.from_netcdf."
+                )
             if found > FORMAT_VERSION:
-                raise BothwaysError(f"{path} has format {found}, and this release reads up to {FORMAT_VERSION}. Upgrade bothways.")
+                raise BothwaysError(
+                    f"{path} has format {found}, and this release reads up to {FORMAT_VERSION}. "
+                    f"Upgrade bothways."
+                )
             return _rebuild(tree.load())
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise BothwaysError(f"{path} is damaged or is not a netCDF file ({error}). Restore it, or save the result again.") from error
+        raise BothwaysError(
+            f"{path} is damaged or is not a netCDF file ({error}). Restore it, or save the result "
+            f"again."
+        ) from error

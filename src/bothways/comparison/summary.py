@@ -18,7 +18,18 @@ from bothways.likelihood.fit import Fit
 from bothways.likelihood.status import Status
 
 ANSWERS = ["mle", "se", "mle_lower", "mle_upper", "mode", "mean", "sd", "post_lower", "post_upper"]
-REASONS = ["gap", "prior_pull", "shape_shift", "prior_share", "prior_n", "contraction", "psense_prior", "psense_likelihood", "conflict_p", "reading"]
+REASONS = [
+    "gap",
+    "prior_pull",
+    "shape_shift",
+    "prior_share",
+    "prior_n",
+    "contraction",
+    "psense_prior",
+    "psense_likelihood",
+    "conflict_p",
+    "reading",
+]
 CHECKS = ["status", "interval", "r_hat", "ess_bulk", "ess_tail"]
 
 
@@ -32,7 +43,9 @@ def mode_and_information(analysis: Analysis) -> dict[str, Array]:
         if (mode := analysis.mode) and (found := analysis.mode_values):
             modes = found.values
             if mode.basis.size and not (mode.cornered or problem.space.stepwise.any()):
-                ratios[: len(found.factor)] = precision_ratios(problem, mode, found.factor, analysis.rng())
+                ratios[: len(found.factor)] = precision_ratios(
+                    problem, mode, found.factor, analysis.rng()
+                )
     arrays = {f"mode:{name}": values for name, values in flat.split(modes).items()}
     arrays |= {f"ratio:{name}": values for name, values in flat.split(ratios).items()}
     return arrays | {"n": np.array(sample_size(problem))}
@@ -42,39 +55,74 @@ def _near(values: Array, centre: Array, angle: Array) -> Array:
     return np.where(angle, centre + (values - centre + np.pi) % (2 * np.pi) - np.pi, values)
 
 
-def _against_prior(fit: Fit, tree: xr.DataTree, element: Element, variance: float, angle: bool) -> tuple[float, float]:
+def _against_prior(
+    fit: Fit, tree: xr.DataTree, element: Element, variance: float, angle: bool
+) -> tuple[float, float]:
     """The contraction from prior to posterior, and the p-value for conflict."""
     if "prior" not in tree.children or element.name not in tree["prior"]:
         return np.nan, np.nan
-    prior, mle = element.of(tree["prior"].dataset, 2).ravel().astype(float), float(element.of(fit.estimate))
+    prior, mle = (
+        element.of(tree["prior"].dataset, 2).ravel().astype(float),
+        float(element.of(fit.estimate)),
+    )
     if angle:
         prior = _near(prior, np.array(mle), np.array(True))
     interval = fit.best_interval(element, 0.95)
     on_edge = element.of(fit.parameter_status) == Status.BOUNDARY
-    return 1 - variance / np.var(prior, ddof=1), conflict_p(prior, mle, interval.lower, interval.upper, on_edge)
+    return 1 - variance / np.var(prior, ddof=1), conflict_p(
+        prior, mle, interval.lower, interval.upper, on_edge
+    )
 
 
 @np.errstate(all="ignore")
 def summarise(
-    fit: Fit, tree: xr.DataTree, at_mode: Point, angles: Collection[str], var_names: VarNames, coords: Coords, ci_prob: float, progressbar: bool
+    fit: Fit,
+    tree: xr.DataTree,
+    at_mode: Point,
+    angles: Collection[str],
+    var_names: VarNames,
+    coords: Coords,
+    ci_prob: float,
+    progressbar: bool,
 ) -> pd.DataFrame:
     elements = fit.elements(var_names, coords)
     if missing := {element.name for element in elements} - set(tree["posterior"].data_vars):
-        raise BothwaysError(f"The draws of {sorted(missing)} were too large to store; see result.mle for the estimates.")
-    table = fit.summary([e.label for e in elements] if coords else var_names, ci_prob=ci_prob, progressbar=progressbar)
+        raise BothwaysError(
+            f"The draws of {sorted(missing)} were too large to store; see result.mle for the "
+            f"estimates."
+        )
+    table = fit.summary(
+        [e.label for e in elements] if coords else var_names,
+        ci_prob=ci_prob,
+        progressbar=progressbar,
+    )
     draws = draws_of(tree["posterior"].dataset, elements, angles)
     pooled, angle = draws.reshape(len(elements), -1), np.array([e.name in angles for e in elements])
-    mode, ratio = (np.array([at_mode[f"{key}:{e.name}"].flat[e.index] for e in elements]) for key in ("mode", "ratio"))
+    mode, ratio = (
+        np.array([at_mode[f"{key}:{e.name}"].flat[e.index] for e in elements])
+        for key in ("mode", "ratio")
+    )
     mean = pooled.mean(axis=1)
-    mean = np.where(angle, mean + np.angle(np.exp(1j * (pooled - mean[:, None])).mean(axis=1)), mean)
+    mean = np.where(
+        angle, mean + np.angle(np.exp(1j * (pooled - mean[:, None])).mean(axis=1)), mean
+    )
     table["mode"], table["mean"], table["sd"] = mode, mean, pooled.std(axis=1, ddof=1)
-    table["post_lower"], table["post_upper"] = np.quantile(pooled, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2], axis=1)
+    table["post_lower"], table["post_upper"] = np.quantile(
+        pooled, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2], axis=1
+    )
     error = table["se"].where(table["se"] > 0).to_numpy()
     mle, mode = _near(table["mle"].to_numpy(), mean, angle), _near(mode, mean, angle)
-    table["gap"], table["prior_pull"], table["shape_shift"] = (mean - mle) / error, (mode - mle) / error, (mean - mode) / error
+    table["gap"], table["prior_pull"], table["shape_shift"] = (
+        (mean - mle) / error,
+        (mode - mle) / error,
+        (mean - mode) / error,
+    )
     ratio = np.where(table["status"] == Status.UNIDENTIFIED, np.inf, ratio)
     table["prior_share"], table["prior_n"] = 1 - 1 / ratio, at_mode["n"] * (ratio - 1)
-    against = [_against_prior(fit, tree, e, sd**2, a) for e, sd, a in zip(elements, table["sd"], angle, strict=True)]
+    against = [
+        _against_prior(fit, tree, e, sd**2, a)
+        for e, sd, a in zip(elements, table["sd"], angle, strict=True)
+    ]
     table["contraction"], table["conflict_p"] = np.transpose(against)
     table = table.assign(**power_scaling(tree, draws, [*fit.roles.parameters, *fit.roles.prior]))
     table[["r_hat", "ess_bulk", "ess_tail"]] = convergence(draws, list(table.index)).to_numpy()

@@ -151,7 +151,9 @@ class Chart:
         [stable] = rewritten([cost], "canonicalize", "stabilize")
         pieces = [self.pieces[name] for name in names or self.names]
         parts = pt.grad(stable, pieces, disconnected_inputs="ignore")
-        flat = [pt.specify_shape(g, p.type.shape).ravel() for g, p in zip(parts, pieces, strict=True)]
+        flat = [
+            pt.specify_shape(g, p.type.shape).ravel() for g, p in zip(parts, pieces, strict=True)
+        ]
         return pt.concatenate(flat).astype("float64")
 
     @cached_property
@@ -169,5 +171,5 @@ class Chart:
             pieces = self._to_pieces(*values)
         return np.concatenate([np.ravel(piece) for piece in pieces]).astype(float)
 
-    def owner(self, coordinate: int) -> str:
+    def owner(self, coordinate: int | np.integer) -> str:
         return next(n for n, s in self.segments.items() if coordinate < s.indices.stop)

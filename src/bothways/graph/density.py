@@ -50,7 +50,9 @@ class Density:
         data = self.terms.data | self._changes
         return {name: data[placeholder] for name, placeholder in self.terms.observations.items()}
 
-    def program(self, key: Any, build: Callable[[], tuple[list[Variable], list[Variable]]]) -> Program:
+    def program(
+        self, key: Any, build: Callable[[], tuple[list[Variable], list[Variable]]]
+    ) -> Program:
         """The program of a graph on the pieces, whose first input is the flat vector."""
         if key not in self._own:
             if key not in self._shared:
@@ -99,7 +101,9 @@ class Density:
     @property
     def likelihood(self) -> Program:
         """x -> log-likelihood, gradient."""
-        return self.program("likelihood", lambda: ([], self.with_gradient(total(self.likelihood_terms()))))
+        return self.program(
+            "likelihood", lambda: ([], self.with_gradient(total(self.likelihood_terms())))
+        )
 
     @property
     def prior(self) -> Program:
@@ -126,12 +130,16 @@ class Density:
     def barrier(self) -> Program:
         """x -> a barrier against the likelihood's walls, gradient."""
         pieces = list(self.chart.pieces.values())
-        return self.program("barrier", lambda: ([], self.with_gradient(barrier(self.likelihood_terms(), pieces))))
+        return self.program(
+            "barrier", lambda: ([], self.with_gradient(barrier(self.likelihood_terms(), pieces)))
+        )
 
     @property
     def log_jacobian(self) -> Program:
         """x -> the log Jacobian of every variable's transform."""
-        return self.program("jacobian", lambda: ([], [total(list(self.chart.log_jacobian.values()))]))
+        return self.program(
+            "jacobian", lambda: ([], [total(list(self.chart.log_jacobian.values()))])
+        )
 
     def own_prior(self, name: str) -> Program:
         """x -> the log prior density of each coordinate of an elementwise variable."""
@@ -163,7 +171,9 @@ class Density:
 
     def values(self, names: Sequence[str]) -> Program:
         """x -> the natural value of each named variable or Deterministic."""
-        return self.program(("values", *names), lambda: ([], [self._natural(name) for name in names]))
+        return self.program(
+            ("values", *names), lambda: ([], [self._natural(name) for name in names])
+        )
 
     def element(self, name: str) -> Program:
         """x, a position in the flattened quantity -> that element, gradient."""

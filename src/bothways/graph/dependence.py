@@ -47,7 +47,9 @@ def _ids(shape: tuple[int, ...]) -> Array:
 
 def _link(targets: Array, sources: Array, n_targets: int, n_sources: int) -> Pattern:
     targets, sources = (a.ravel() for a in np.broadcast_arrays(targets, sources))
-    return sparse.csr_array((np.ones(len(targets), bool), (targets, sources)), (n_targets, n_sources))
+    return sparse.csr_array(
+        (np.ones(len(targets), bool), (targets, sources)), (n_targets, n_sources)
+    )
 
 
 class _Tracer:
@@ -80,7 +82,10 @@ class _Tracer:
     def moved(self, node: Apply, k: int, output: Variable) -> Pattern:
         """Run the operation on element numbers to see where each element of an input goes."""
         source, joins = node.inputs[k], type(node.op).__name__ in {"Join", "MakeVector"}
-        inputs = [var.type.clone(dtype="float64")() if i == k or joins else var for i, var in enumerate(node.inputs)]
+        inputs = [
+            var.type.clone(dtype="float64")() if i == k or joins else var
+            for i, var in enumerate(node.inputs)
+        ]
         values = [np.zeros(self.shape(var)) if joins else self.value(var) for var in node.inputs]
         values[k] = _ids(self.shape(source)) + 1.0
         if type(node.op).__name__ == "MakeVector":
@@ -89,18 +94,24 @@ class _Tracer:
             results = node_function(node.op.make_node(*inputs))(*values)
             numbers = results[node.outputs.index(output)]
         pattern = self.patterns[source]
-        padded = sparse.vstack([sparse.csr_array((1, pattern.shape[1]), dtype=bool), pattern], "csr")
+        padded = sparse.vstack(
+            [sparse.csr_array((1, pattern.shape[1]), dtype=bool), pattern], "csr"
+        )
         return self.spread(padded, np.asarray(numbers).astype(int), output)
 
     def written(self, node: Apply, k: int) -> Pattern:
         output, source = node.outputs[0], node.inputs[k]
-        index = unflatten_index_variables([self.value(var) for var in node.inputs[2:]], node.op.idx_list)
+        index = unflatten_index_variables(
+            [self.value(var) for var in node.inputs[2:]], node.op.idx_list
+        )
         size = prod(self.shape(output))
         places = _ids(self.shape(output))[tuple(index)]
         if k == 1:
             numbers = _ids(self.shape(source))
             return _link(places, numbers, size, numbers.size) @ self.patterns[source]
-        kept = np.setdiff1d(np.arange(size), places) if node.op.set_instead_of_inc else np.arange(size)
+        kept = (
+            np.setdiff1d(np.arange(size), places) if node.op.set_instead_of_inc else np.arange(size)
+        )
         return _link(kept, kept, size, size) @ self.patterns[source]
 
     def chosen(self, node: Apply, k: int) -> Pattern:
@@ -115,7 +126,9 @@ class _Tracer:
     def multiplied(self, node: Apply, k: int) -> Pattern:
         source, other = node.inputs[k], node.inputs[1 - k]
         # Only the zeros of the data are zero at every value of the parameters.
-        weights = np.ones(self.shape(other), bool) if other in self.loose else self.value(other) != 0
+        weights = (
+            np.ones(self.shape(other), bool) if other in self.loose else self.value(other) != 0
+        )
         copies = self.shape(source)[1 if k else 0]
         if weights.sum() * copies > self.limit:
             raise TooDense
@@ -149,7 +162,9 @@ class _Tracer:
         if isinstance(op, Blockwise):
             batch = op.batch_ndim(node)
             pooled, rows = self.pooled(source, range(batch, source.ndim))
-            return self.spread(pooled, rows.reshape(rows.shape[:batch] + (1,) * (output.ndim - batch)), output)
+            return self.spread(
+                pooled, rows.reshape(rows.shape[:batch] + (1,) * (output.ndim - batch)), output
+            )
         return self.mixed(source, output)
 
 
@@ -184,7 +199,9 @@ def dependence(
             if parts:
                 tracer.patterns[output] = sum(parts[1:], parts[0])
     blocks = [
-        tracer.patterns.get(output, sparse.csr_array((prod(tracer.shape(output)), width), dtype=bool))
+        tracer.patterns.get(
+            output, sparse.csr_array((prod(tracer.shape(output)), width), dtype=bool)
+        )
         for output in outputs
     ]
     return sparse.vstack(blocks, "csr")

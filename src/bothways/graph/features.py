@@ -48,7 +48,7 @@ def features(terms: Terms) -> Features:
     live = set(walk(graphs, _live_inputs))
     varying = {terms.values[name] for name in roles.parameters}
     kinked, mixture, angles = bool(terms.guards), False, []
-    divisors = []
+    divisors: list[Variable] = []
     for node in toposort(graphs):
         if not varying.intersection(_live_inputs(node.outputs[0])):
             continue

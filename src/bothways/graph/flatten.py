@@ -114,7 +114,7 @@ def flatten_roles(model: pm.Model, roles: Roles) -> pm.Model:
                     guards.append(model_potential(guard(density), f"{op.name}_support"))
         for term in guards:
             fgraph.add_output(term, import_missing=True)
-        for old, new in replacements:
+        for _, new in replacements:
             fgraph.import_var(new, import_missing=True)
         toposort_replace(fgraph, replacements, reverse=True)
         flat_model = from_fgraph(fgraph, like=model)

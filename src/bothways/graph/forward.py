@@ -29,7 +29,11 @@ def forward_sampler(terms: Terms, names: Sequence[str], given: Sequence[str] = (
         inputs = [*(terms.values[name] for name in given), *streams.values()]
         program = Program(inputs, substitute(outputs, streams), terms.data)
     # A compiled loop works on a copy of its generator, so it must not share one.
-    separate = any("Scan" in str(var.owner.op) or "Truncated" in str(var.owner.op) for var in ancestors(outputs) if var.owner)
+    separate = any(
+        "Scan" in str(var.owner.op) or "Truncated" in str(var.owner.op)
+        for var in ancestors(outputs)
+        if var.owner
+    )
 
     def draw(rng: np.random.Generator, point: Point) -> dict[str, Array]:
         generators = rng.spawn(len(seeds)) if separate else [rng] * len(seeds)
@@ -54,7 +58,9 @@ def reshaped(terms: Terms, given: Sequence[str] = ()) -> set[str]:
     """The free variables whose forward draws would miss an ordering or a prior Potential."""
     model = terms.model
     touched = [rv for rv in model.free_RVs if is_narrowed(model, rv)]
-    sources = set(touched) | reaching(model, [*touched, *(model[name] for name in terms.roles.prior)])
+    sources = set(touched) | reaching(
+        model, [*touched, *(model[name] for name in terms.roles.prior)]
+    )
     sources -= {model[name] for name in given}
     return {rv.name for rv in model.free_RVs if sources & ({rv} | reaching(model, [rv]))}
 
@@ -64,10 +70,12 @@ def data_simulator(terms: Terms, given: Sequence[str] = ()) -> Sampler:
     roles = terms.roles
     if roles.likelihood:
         raise BothwaysError(
-            f"New data cannot be drawn from the Potential '{roles.likelihood[0]}'. Declare it as an "
-            "observed variable, with pm.CustomDist(..., logp=, random=)."
+            f"New data cannot be drawn from the Potential '{roles.likelihood[0]}'. Declare it as "
+            f"an observed variable, with pm.CustomDist(..., logp=, random=)."
         )
-    custom = {name: own for name in roles.observed if (own := annotation(terms.model[name]).simulate)}
+    custom = {
+        name: own for name in roles.observed if (own := annotation(terms.model[name]).simulate)
+    }
     plain = [name for name in roles.observed if name not in custom]
     draw = forward_sampler(terms, plain, given or roles.parameters)
 
@@ -76,13 +84,15 @@ def data_simulator(terms: Terms, given: Sequence[str] = ()) -> Sampler:
             data = draw(rng, point)
         except NotImplementedError as error:
             raise BothwaysError(
-                f"PyMC cannot draw new data for {', '.join(plain)} ({error}). Give the CustomDist a "
-                "random= function, or use bw.annotate(variable, simulate=...)."
+                f"PyMC cannot draw new data for {', '.join(plain)} ({error}). Give the CustomDist "
+                f"a random= function, or use bw.annotate(variable, simulate=...)."
             ) from error
         data |= {name: np.asarray(own(rng, **point)) for name, own in custom.items()}
         for name, values in data.items():
             if values.shape != (shape := terms.observations[name].type.shape):
-                raise BothwaysError(f"Simulated '{name}' has shape {values.shape}; expected {shape}.")
+                raise BothwaysError(
+                    f"Simulated '{name}' has shape {values.shape}; expected {shape}."
+                )
         return data
 
     return simulate

@@ -165,9 +165,7 @@ def find_latent(
             scaled.setdefault(variable, set()).update(effects)
     # One number times another is a product of two parameters, not a distribution of effects.
     scaled = {var: effects for var, effects in scaled.items() if sum(map(_size, effects)) > 1}
-    edges = [
-        (node, scale) for node, scale, _ in scalings if _walk(model, [scale]) <= scaled.keys()
-    ]
+    edges = [(node, scale) for node, scale, _ in scalings if _walk(model, [scale]) <= scaled.keys()]
     hyper = informed - _walk(model, data_sources, edges)
     latent = {variable for variable in informed if _shapers(model, variable) & hyper}
     return latent.union(*(effects for variable, effects in scaled.items() if variable in hyper))

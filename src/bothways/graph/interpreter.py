@@ -27,7 +27,12 @@ from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
-from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, IncSubtensor, Subtensor
+from pytensor.tensor.subtensor import (
+    AdvancedIncSubtensor,
+    AdvancedSubtensor,
+    IncSubtensor,
+    Subtensor,
+)
 from scipy import special
 
 from bothways.arrays import Array
@@ -129,7 +134,9 @@ def _increment_at(x: Array, y: Array, index: Any) -> Array:
 
 def _split(axis: int) -> Callable[..., list[Array]]:
     before = (slice(None),) * axis
-    return lambda x, sizes: [x[*before, a:b] for a, b in pairwise(accumulate(sizes.tolist(), initial=0))]
+    return lambda x, sizes: [
+        x[*before, a:b] for a, b in pairwise(accumulate(sizes.tolist(), initial=0))
+    ]
 
 
 def _expression(node: Apply, args: list[str], bind: Bind) -> str | None:
@@ -154,12 +161,18 @@ def _expression(node: Apply, args: list[str], bind: Bind) -> str | None:
         return f"{args[0]}[{_index(op.idx_list, args[1:])}]"
     if isinstance(op, AdvancedIncSubtensor) and _is_scatter_add(node):
         x, y, index = args
-        return f"{bind(_add_at)}({x}, {y}, {index} % len({x}) if {index}.min(initial=0) < 0 else {index})"  # noqa: E501
+        return f"{bind(_add_at)}({x}, {y}, {index} % len({x}) if {index}.min(initial=0) < 0 else {index})"
     if isinstance(op, IncSubtensor):
         index = f"np.s_[{_index(op.idx_list, args[2:])}]"
-        return f"{bind(_set_at if op.set_instead_of_inc else _increment_at)}({args[0]}, {args[1]}, {index})"
+        return (
+            f"{bind(_set_at if op.set_instead_of_inc else _increment_at)}({args[0]}, {args[1]}, "
+            f"{index})"
+        )
     if isinstance(op, CumOp) and op.axis is not None:
-        return f"{bind((np.add if op.mode == 'add' else np.multiply).accumulate)}({args[0]}, {op.axis})"
+        return (
+            f"{bind((np.add if op.mode == 'add' else np.multiply).accumulate)}({args[0]}, "
+            f"{op.axis})"
+        )
     if isinstance(op, Shape):
         return f"np.array({args[0]}.shape, 'int64')"
     if isinstance(op, math.Dot):
@@ -255,7 +268,9 @@ def _compile_alone(node: Apply) -> Callable[..., Sequence[Any]]:
     draws = any(isinstance(variable.type, RandomGeneratorType) for variable in node.inputs)
     inputs = [variable.type() for variable in node.inputs]
     outputs = node.op.make_node(*inputs).outputs
-    return pytensor.function(inputs, outputs, mode="FAST_COMPILE" if draws else "NUMBA", on_unused_input="ignore")
+    return pytensor.function(
+        inputs, outputs, mode="FAST_COMPILE" if draws else "NUMBA", on_unused_input="ignore"
+    )
 
 
 def interpret(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:

@@ -48,7 +48,10 @@ class JointTerms:
         ends = np.cumsum(self._sizes)
         involved = np.diff(pattern.indptr[np.append(0, ends)]) > 0
         fixed = total([part for part, kept in zip(parts, involved, strict=True) if not kept])
-        self._parts = [*(part for part, kept in zip(parts, involved, strict=True) if kept), fixed[None]]
+        self._parts = [
+            *(part for part, kept in zip(parts, involved, strict=True) if kept),
+            fixed[None],
+        ]
         self.incidence = pattern[np.repeat(involved, self._sizes)]
         self.incidence.resize((self.incidence.shape[0] + 1, pattern.shape[1]))
         self._sizes = [*np.array(self._sizes)[involved].tolist(), 1]
@@ -64,7 +67,9 @@ class JointTerms:
             weights = pt.dvector("weights", shape=(sum(self._sizes),))
             ends = np.cumsum(self._sizes).tolist()
             spans = zip(self._parts, self._sizes, ends, strict=True)
-            cost = total([pt.specify_shape(part, n) * weights[end - n : end] for part, n, end in spans])
+            cost = total(
+                [pt.specify_shape(part, n) * weights[end - n : end] for part, n, end in spans]
+            )
             return [weights], density.with_gradient(cost)[1:]
 
         return density.program("weighted", build)

@@ -11,7 +11,9 @@ import xarray as xr
 from bothways.arrays import Array
 
 
-def labelled(model: pm.Model, arrays: Mapping[str, Array], leading: tuple[str, ...] = ()) -> xr.Dataset:
+def labelled(
+    model: pm.Model, arrays: Mapping[str, Array], leading: tuple[str, ...] = ()
+) -> xr.Dataset:
     """A Dataset of the model's variables, with ArviZ's default names where dims are not given."""
     variables = {}
     coords: dict[str, Any] = {}
@@ -26,7 +28,9 @@ def labelled(model: pm.Model, arrays: Mapping[str, Array], leading: tuple[str, .
                 dim, labels = f"{name}_dim_{axis}", None
             dims.append(dim)
             if dim not in coords:
-                coords[dim] = np.arange(length) if labels is None else pd.Index(labels, tupleize_cols=False)
+                coords[dim] = (
+                    np.arange(length) if labels is None else pd.Index(labels, tupleize_cols=False)
+                )
         variables[name] = ((*leading, *dims), values)
         coords |= {dim: np.arange(n) for dim, n in zip(leading, np.shape(values), strict=False)}
     return xr.Dataset(variables, coords)

@@ -32,7 +32,7 @@ def describe(model: pm.Model, name: str) -> str:
 
 
 def _shaped(name: str, prior: Any, value: Variable) -> Variable:
-    op = getattr(getattr(prior, "owner", None), "op", None)
+    op: Any = getattr(getattr(prior, "owner", None), "op", None)
     if not hasattr(op, "ndim_supp") or not isinstance(prior.type, TensorType) or prior.name:
         raise BothwaysError(
             f"The new prior for '{name}' must be an unnamed distribution, such as "

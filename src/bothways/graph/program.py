@@ -22,7 +22,11 @@ _NODES_IN_A_LOOP = 1000
 
 
 def is_loop(node: Apply) -> bool:
-    return type(getattr(node.op, "scalar_op", node.op)).__name__ in {"Scan", "ScalarLoop", "Grad2F1Loop"}
+    return type(getattr(node.op, "scalar_op", node.op)).__name__ in {
+        "Scan",
+        "ScalarLoop",
+        "Grad2F1Loop",
+    }
 
 
 def rewritten(outputs: Sequence[Variable], *include: str) -> list[Variable]:
@@ -62,9 +66,11 @@ class Program:
 
     def _bind(self, changes: Data) -> None:
         with np.errstate(all="ignore"):
-            self._values = self._prepare(*(changes.get(var, old) for var, old in self._data.items()))
+            self._values = self._prepare(
+                *(changes.get(var, old) for var, old in self._data.items())
+            )
 
-    def __call__(self, *inputs: Any) -> list[Any]:
+    def __call__(self, *inputs: Any) -> Any:
         return self._run(*inputs, *self._values)
 
     def first(self, *inputs: Any) -> Any:
@@ -92,9 +98,7 @@ class Program:
                 ).vm.jit_fn
         run = self._compiled["numba"]
         values = [
-            np.array(value, variable.dtype, order="C")
-            if is_dense(variable)
-            else value
+            np.array(value, variable.dtype, order="C") if is_dense(variable) else value
             for variable, value in zip(self._fixed, self._values, strict=True)
         ]
         return lambda *inputs: run(*inputs, *values)

@@ -42,7 +42,8 @@ def resolve(model: BaseModel | None) -> BaseModel:
 
 
 def _without_initvals(model: BaseModel) -> BaseModel:
-    # PyMC's rewrites refuse initial values. A shallow copy hides them without touching the original.
+    # PyMC's rewrites refuse initial values. A shallow copy hides them without touching the
+    # original.
     bare = object.__new__(type(model))
     vars(bare).update(vars(model))
     bare.rvs_to_initial_values = dict.fromkeys(model.rvs_to_initial_values)

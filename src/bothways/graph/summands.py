@@ -27,7 +27,8 @@ def summands(terms: Sequence[Variable], sources: Sequence[Variable]) -> list[Var
     PyMC sums a random walk over its steps, and users sum Potentials over rows. Either would make
     independent effects look as if they all met in one term.
     """
-    varying, summed = set(sources), set()
+    varying = set(sources)
+    summed: set[Variable] = set()
     for node in toposort(terms):
         kind = type(node.op).__name__
         if varying.intersection(node.inputs) and kind not in {"Shape", "Shape_i"}:
@@ -46,7 +47,9 @@ def summands(terms: Sequence[Variable], sources: Sequence[Variable]) -> list[Var
         if isinstance(op, CheckParameterValue):
             leaves = [leaf for condition in inputs[1:] for leaf in _conditions(condition)]
             return [*split(inputs[0]), *(pt.switch(leaf, 0.0, -np.inf) for leaf in leaves)]
-        if type(op).__name__ in _KEEP_THE_TOTAL or (isinstance(scalar, ps.Cast) and "float" in inputs[0].dtype):
+        if type(op).__name__ in _KEEP_THE_TOTAL or (
+            isinstance(scalar, ps.Cast) and "float" in inputs[0].dtype
+        ):
             return split(inputs[0])
         if type(op).__name__ in _JOINS:
             return [part for source in inputs for part in split(source)]
@@ -55,14 +58,19 @@ def summands(terms: Sequence[Variable], sources: Sequence[Variable]) -> list[Var
         if isinstance(scalar, ps.Add):
             return [part for source in inputs for part in split(whole(source, term))]
         if isinstance(scalar, ps.Sub):
-            return [*split(whole(inputs[0], term)), *(-part for part in split(whole(inputs[1], term)))]
+            return [
+                *split(whole(inputs[0], term)),
+                *(-part for part in split(whole(inputs[1], term))),
+            ]
         if isinstance(scalar, ps.Neg):
             return [-part for part in split(inputs[0])]
         factors = [source for source in inputs if source not in varying]
         plain = len(factors) == len(inputs) - 1 and all(all(f.type.broadcastable) for f in factors)
         if isinstance(scalar, ps.Mul) and plain:
             [source] = (source for source in inputs if source in varying)
-            return [pt.mul(part, *(factor.squeeze() for factor in factors)) for part in split(source)]
+            return [
+                pt.mul(part, *(factor.squeeze() for factor in factors)) for part in split(source)
+            ]
         return [term]
 
     return [part.astype("float64") for term in terms for part in split(term)]

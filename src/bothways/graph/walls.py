@@ -24,7 +24,9 @@ def _margins(condition: Variable, holds: bool) -> Iterator[Variable]:
         return
     op, inputs = condition.owner.op, condition.owner.inputs
     scalar = getattr(op, "scalar_op", None)
-    if isinstance(scalar, ps.AND if holds else ps.OR) or (scalar is None and type(op).__name__ in _TRANSPARENT):
+    if isinstance(scalar, ps.AND if holds else ps.OR) or (
+        scalar is None and type(op).__name__ in _TRANSPARENT
+    ):
         for source in inputs:
             yield from _margins(source, holds)
     elif isinstance(scalar, ps.Invert):
@@ -40,7 +42,9 @@ def barrier(terms: Sequence[Variable], sources: Sequence[Variable]) -> Variable:
     margins: list[Variable] = []
     for node in toposort(terms):
         if isinstance(node.op, CheckParameterValue):
-            margins += [margin for condition in node.inputs[1:] for margin in _margins(condition, True)]
+            margins += [
+                margin for condition in node.inputs[1:] for margin in _margins(condition, True)
+            ]
         elif isinstance(getattr(node.op, "scalar_op", None), ps.Switch):
             condition, *branches = node.inputs
             for holds, branch in zip((False, True), branches, strict=True):

@@ -36,7 +36,9 @@ class Reader:
 
 
 def count_outcomes(codes: Array) -> pd.Series:
-    counts = np.bincount(np.nan_to_num(codes, nan=len(OUTCOMES) - 1).astype(int), minlength=len(OUTCOMES))
+    counts = np.bincount(
+        np.nan_to_num(codes, nan=len(OUTCOMES) - 1).astype(int), minlength=len(OUTCOMES)
+    )
     return pd.Series(counts, OUTCOMES, name="refits")
 
 
@@ -67,7 +69,11 @@ def accuracy(estimates: Array, truth: Array) -> dict[str, Array]:
 def unwrapped(problem: Problem, elements: list[Element], values: Array, centre: Array) -> Array:
     """Angles moved by whole turns to within half a turn of ``centre``."""
     angle = np.array([problem.is_angle(element.name) for element in elements])
-    return np.where(angle, centre + (values - centre + np.pi) % (2 * np.pi) - np.pi, values) if angle.any() else values
+    return (
+        np.where(angle, centre + (values - centre + np.pi) % (2 * np.pi) - np.pi, values)
+        if angle.any()
+        else values
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,10 +93,14 @@ class Bootstrap:
         lower, upper = percentile_interval(values, ci_prob).T
         with np.errstate(invalid="ignore"):
             spread = {"se": values.std(axis=0, ddof=1), "lower": lower, "upper": upper}
-        return pd.DataFrame({"mle": self.fitted, **spread, **accuracy(values, self.fitted.to_numpy())})
+        return pd.DataFrame(
+            {"mle": self.fitted, **spread, **accuracy(values, self.fitted.to_numpy())}
+        )
 
     def _headline(self) -> list[str]:
-        counts = ", ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items() if count)
+        counts = ", ".join(
+            f"{count} {outcome}" for outcome, count in self.outcomes.items() if count
+        )
         return [f"Parametric bootstrap of {len(self.estimates)} data sets: {counts}."]
 
     def __repr__(self) -> str:
@@ -100,7 +110,9 @@ class Bootstrap:
         return as_html(self._headline(), self.summary())
 
 
-def refitted(solution: Solution, reader: Reader, replicates: int, random_seed: Seed, progressbar: bool) -> Array:
+def refitted(
+    solution: Solution, reader: Reader, replicates: int, random_seed: Seed, progressbar: bool
+) -> Array:
     """For each data set drawn at the estimate: the refit's outcome, then its estimates."""
 
     def task(problem: Problem, rng: np.random.Generator) -> Array:
@@ -108,15 +120,26 @@ def refitted(solution: Solution, reader: Reader, replicates: int, random_seed: S
         return np.append(outcome, values)
 
     shape = (1 + len(reader.places),)
-    return replicate(solution.problem, solution.peak.x, task, shape, replicates, random_seed, progressbar)
+    return replicate(
+        solution.problem, solution.peak.x, task, shape, replicates, random_seed, progressbar
+    )
 
 
 def bootstrap(
-    solution: Solution, estimate: xr.Dataset, elements: list[Element], replicates: int, random_seed: Seed, progressbar: bool
+    solution: Solution,
+    estimate: xr.Dataset,
+    elements: list[Element],
+    replicates: int,
+    random_seed: Seed,
+    progressbar: bool,
 ) -> Bootstrap:
     require_count("replicates", replicates, 2)
-    table = refitted(solution, Reader(solution.problem, elements), replicates, random_seed, progressbar)
+    table = refitted(
+        solution, Reader(solution.problem, elements), replicates, random_seed, progressbar
+    )
     labels = [element.label for element in elements]
     fitted = np.array([element.of(estimate) for element in elements], float)
     values = unwrapped(solution.problem, elements, table[:, 1:], fitted)
-    return Bootstrap(pd.DataFrame(values, columns=labels), pd.Series(fitted, labels), count_outcomes(table[:, 0]))
+    return Bootstrap(
+        pd.DataFrame(values, columns=labels), pd.Series(fitted, labels), count_outcomes(table[:, 0])
+    )

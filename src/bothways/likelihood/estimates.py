@@ -50,7 +50,9 @@ class Flattened:
 
     def split(self, vector: Array) -> dict[str, Array]:
         shape = vector.shape[:-1]
-        return {n: vector[..., span].reshape(shape + self.shapes[n]) for n, span in self.spans.items()}
+        return {
+            n: vector[..., span].reshape(shape + self.shapes[n]) for n, span in self.spans.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,14 @@ def _score_basis(problem: Problem, peak: Peak) -> Array:
     return basis
 
 
-def _along_ridge(flat: Flattened, x: Array, ridge: Ridge, values: Array, errors: Array) -> tuple[Array, Array]:
+def _along_ridge(
+    flat: Flattened, x: Array, ridge: Ridge, values: Array, errors: Array
+) -> tuple[Array, Array]:
     """The quantities that are the same all over the ridge, and the limits of the others."""
     held = np.abs(x) == FAR
-    wobble = np.max([np.abs(flat(np.where(held, x, point)) - values) for point in ridge.points], axis=0)
+    wobble = np.max(
+        [np.abs(flat(np.where(held, x, point)) - values) for point in ridge.points], axis=0
+    )
     settled = wobble <= 0.03 * np.nan_to_num(errors) + 1e-9 * np.abs(values)
     settled |= np.isinf(values)
     limits = np.full(len(values), np.nan)
@@ -107,7 +113,9 @@ def _along_ridge(flat: Flattened, x: Array, ridge: Ridge, values: Array, errors:
             ends.append(np.where(growing, np.sign(far) * np.inf, np.where(vanishing, 0.0, far)))
         agreed = np.isclose(ends[0], ends[1], rtol=1e-7, atol=0)
         # A finite limit is one that the quantity was already closing in on.
-        strong, weak = (np.abs(flat(np.where(held, x, point)) - ends[0]) for point in ridge.points[:2])
+        strong, weak = (
+            np.abs(flat(np.where(held, x, point)) - ends[0]) for point in ridge.points[:2]
+        )
         limits = np.where(agreed & (np.isinf(ends[0]) | (weak < 0.6 * strong)), ends[0], np.nan)
     return settled, limits
 
@@ -149,7 +157,11 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
 
     for j in np.flatnonzero(sides | peak.walls).tolist():
         side = sides[j] or peak.walls[j]
-        inland = space.home[j] - side if sides[j] else x[j] - side * max(space.integer[j], 1e-3 * abs(x[j]), 1e-6)
+        inland = (
+            space.home[j] - side
+            if sides[j]
+            else x[j] - side * max(space.integer[j], 1e-3 * abs(x[j]), 1e-6)
+        )
         change = _touched(flat, x, values, j, inland)
         stuck, span = (change > 0) & rigid, flat.spans[problem.chart.owner(j)]
         if not stuck[span].any():
@@ -158,7 +170,9 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
         status[stuck] = Status.UNBOUNDED if peak.collapsed[j] else Status.BOUNDARY
         if sides[j] and space.integer[j]:
             values = np.where(change > 0, np.nan, values)
-            values[span.start + j - problem.chart.segments[problem.chart.owner(j)].indices.start] = side * np.inf
+            values[
+                span.start + j - problem.chart.segments[problem.chart.owner(j)].indices.start
+            ] = side * np.inf
     values = np.where(np.abs(values) > FAR**0.5, np.sign(values) * np.inf, values)
 
     rank = len(x)
@@ -168,7 +182,9 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
         for j in _need_not_run(problem, objective, peak, ridge):
             owner = problem.chart.owner(j)
             if problem.chart.segments[owner].elementwise:
-                limits[flat.spans[owner].start + j - problem.chart.segments[owner].indices.start] = np.nan
+                limits[
+                    flat.spans[owner].start + j - problem.chart.segments[owner].indices.start
+                ] = np.nan
         if settled[: flat.n_parameters].all() and not sides.any():
             # A single maximum that is too flat, or too sharp, for its curvature to mean anything.
             rank, basis = len(x), basis[:, :0]
@@ -199,7 +215,9 @@ def natural_score(flat: Flattened, objective: Objective, peak: Peak) -> Array:
     if not smooth.size or peak.collapsed.any():
         return score
     steps = np.where(space.logarithmic, 1.0, np.maximum(np.abs(x), 1e-3)) * 1e-2
-    jacobian = np.array([flat.slope(x, steps[j] * np.eye(1, len(x), j)[0])[: flat.n_parameters] for j in smooth])
+    jacobian = np.array(
+        [flat.slope(x, steps[j] * np.eye(1, len(x), j)[0])[: flat.n_parameters] for j in smooth]
+    )
     lengths = np.maximum(np.linalg.norm(jacobian, axis=1), 1e-300)
     slopes = objective.evaluate(x)[1][smooth] * steps[smooth]
     solved = np.linalg.lstsq(np.nan_to_num(jacobian / lengths[:, None]), slopes / lengths)[0]

@@ -43,7 +43,9 @@ def first_ascent(problem: Problem, x: Array) -> Array:
             random_seed=0,
             maxiter=_MOST_ITERATIONS,
         )["posterior"]
-    end = problem.chart.coordinates({name: found[name].values[0, 0] for name in problem.roles.parameters})
+    end = problem.chart.coordinates(
+        {name: found[name].values[0, 0] for name in problem.roles.parameters}
+    )
     # L-BFGS can leap along a log to where only rounding noise is left.
     end = np.where(problem.space.logarithmic, np.clip(end, x - 8, x + 8), end)
     return np.where(np.isfinite(end), end, x)

@@ -11,7 +11,13 @@ import xarray as xr
 from bothways.arrays import Array, Seed
 from bothways.display import as_html, as_text
 from bothways.elements import Coords, Element, VarNames, select
-from bothways.errors import BetterMaximumError, BothwaysError, require_choice, require_count, require_probability
+from bothways.errors import (
+    BetterMaximumError,
+    BothwaysError,
+    require_choice,
+    require_count,
+    require_probability,
+)
 from bothways.graph.roles import Roles
 from bothways.likelihood import intervals
 from bothways.likelihood.bootstrap import Bootstrap, bootstrap
@@ -144,11 +150,17 @@ class Fit:
         require_choice("method", method, ["profile", "wald", "simulated"])
         require_probability("ci_prob", ci_prob)
         elements, found = select(self.estimate, name), []
-        with progress(f"Profiling {name}", len(elements), progressbar and method == "profile") as advance:
+        with progress(
+            f"Profiling {name}", len(elements), progressbar and method == "profile"
+        ) as advance:
             for element in elements:
                 if method == "simulated":
                     error = element.of(self.se)
-                    found.append(simulated_interval(self.live(), element, error, ci_prob, n_sim, random_seed, progressbar))
+                    found.append(
+                        simulated_interval(
+                            self.live(), element, error, ci_prob, n_sim, random_seed, progressbar
+                        )
+                    )
                 else:
                     one = self.wald_interval if method == "wald" else self.profile_interval
                     found.append(one(element, ci_prob))
@@ -161,7 +173,9 @@ class Fit:
             "method": (like.dims, np.reshape([interval.method for interval in found], like.shape)),
         }
         bounds = np.reshape([(interval.lower, interval.upper) for interval in found], shape)
-        return xr.DataArray(bounds, {**like.coords, **coords}, dims, like.name, {"ci_prob": ci_prob})
+        return xr.DataArray(
+            bounds, {**like.coords, **coords}, dims, like.name, {"ci_prob": ci_prob}
+        )
 
     def _like(self, elements: list[Element]) -> xr.DataArray:
         whole = self.estimate[elements[0].name]
@@ -169,7 +183,9 @@ class Fit:
 
     def profile_curve(self, element: Element, n_points: int = 41) -> tuple[Array, Array]:
         if n_points != 41 or element.label not in self.stored_profiles:
-            curve = intervals.profile_curve(self.live(), element, element.of(self.se), n_points, 3.3)
+            curve = intervals.profile_curve(
+                self.live(), element, element.of(self.se), n_points, 3.3
+            )
             if n_points != 41:
                 return curve
             self.stored_profiles[element.label] = curve
@@ -215,15 +231,32 @@ class Fit:
         return ratio_test(self.live(), fixed, method, n_sim, random_seed, progressbar)
 
     def bootstrap(
-        self, replicates: int = 1000, *, var_names: VarNames = None, random_seed: Seed = 0, progressbar: bool = True
+        self,
+        replicates: int = 1000,
+        *,
+        var_names: VarNames = None,
+        random_seed: Seed = 0,
+        progressbar: bool = True,
     ) -> Bootstrap:
         """Refit data sets drawn from the fitted model: the parametric bootstrap."""
         if self.status is Status.UNBOUNDED and not np.isfinite(self.loglik):
             raise BothwaysError(f"There is no fitted model to simulate from. {self.message}")
-        return bootstrap(self.live(), self.estimate, self.elements(var_names), replicates, random_seed, progressbar)
+        return bootstrap(
+            self.live(),
+            self.estimate,
+            self.elements(var_names),
+            replicates,
+            random_seed,
+            progressbar,
+        )
 
     def summary(
-        self, var_names: VarNames = None, coords: Coords = None, *, ci_prob: float = 0.95, progressbar: bool = True
+        self,
+        var_names: VarNames = None,
+        coords: Coords = None,
+        *,
+        ci_prob: float = 0.95,
+        progressbar: bool = True,
     ) -> pd.DataFrame:
         """Estimates, standard errors, intervals and statuses, one row for each element."""
         require_probability("ci_prob", ci_prob)
@@ -240,14 +273,20 @@ class Fit:
 
     def _estimates(self, elements: list[Element]) -> pd.DataFrame:
         columns = {"mle": self.estimate, "se": self.se, "status": self.parameter_status}
-        arrays = {key: {name: values.values for name, values in data.items()} for key, data in columns.items()}
+        arrays = {
+            key: {name: values.values for name, values in data.items()}
+            for key, data in columns.items()
+        }
         table = {key: [element.of(data) for element in elements] for key, data in arrays.items()}
-        return pd.DataFrame(table, [element.label for element in elements]).astype({"mle": float, "status": str})
+        return pd.DataFrame(table, [element.label for element in elements]).astype(
+            {"mle": float, "status": str}
+        )
 
     def headline(self) -> list[str]:
         return [
             f"Maximum likelihood: {self.status}. {self.message}",
-            f"log-likelihood {self.loglik:.6g}, AIC {self.aic:.6g}, BIC {self.bic:.6g}, {self.df} df",
+            f"log-likelihood {self.loglik:.6g}, AIC {self.aic:.6g}, BIC {self.bic:.6g}, {self.df} "
+            f"df",
             f"Roles: {self.roles}.",
             f"Method: {self.method}.",
         ]

@@ -38,14 +38,20 @@ class Restricted:
 
 def stated_values(estimate: xr.Dataset, given: Mapping[Any, Any]) -> dict[Element, float]:
     """The elements fixed by ``name=value`` pairs; NaN leaves an element free."""
-    fixed = {}
+    fixed: dict[Element, float] = {}
     for key, value in given.items():
         elements = select(estimate, key)
         shape = estimate[elements[0].name].shape if len(elements) > 1 else ()
         try:
-            values = np.broadcast_to(np.asarray(value, float), shape).ravel() if shape else [float(np.squeeze(value))]
+            values = (
+                np.broadcast_to(np.asarray(value, float), shape).ravel()
+                if shape
+                else [float(np.squeeze(value))]
+            )
         except (TypeError, ValueError):
-            raise BothwaysError(f"{key} needs a number or an array of shape {shape}; got {value!r}.") from None
+            raise BothwaysError(
+                f"{key} needs a number or an array of shape {shape}; got {value!r}."
+            ) from None
         fixed |= {e: float(v) for e, v in zip(elements, values, strict=True) if not np.isnan(v)}
     if not fixed:
         raise BothwaysError("State the null hypothesis as name=value, such as test(r=0.5).")
@@ -65,28 +71,43 @@ def null_from(solution: Solution, fixed: dict[Element, float]) -> Null:
         point[element.name].flat[element.index] = value
         coordinates[axis] = float(problem.chart.coordinates(point)[axis])
         if np.isnan(coordinates[axis]) or (problem.space.integer[axis] and value % 1):
-            raise BothwaysError(f"{element.label} = {value:g} is outside its support, so it cannot be tested.")
+            raise BothwaysError(
+                f"{element.label} = {value:g} is outside its support, so it cannot be tested."
+            )
     return Null(coordinates, others, ", ".join(f"{e.label} = {v:g}" for e, v in fixed.items()))
 
 
 def _scales(solution: Solution, null: Null) -> Array:
     profiles = [profile_of(solution, element) for element in null.others]
-    gaps = [abs(p.origin.position - v) / 3 for p, v in zip(profiles, null.others.values(), strict=True)]
+    gaps = [
+        abs(p.origin.position - v) / 3 for p, v in zip(profiles, null.others.values(), strict=True)
+    ]
     return np.maximum([profile.scale for profile in profiles], gaps)
 
 
-def _maximise(solution: Solution, null: Null, x: Array, free: Array, beyond: Array | float = 0.0) -> tuple[Array, float, bool]:
+def _maximise(
+    solution: Solution, null: Null, x: Array, free: Array, beyond: Array | float = 0.0
+) -> tuple[Array, float, bool]:
     objective = solution.objective
     if not null.others:
         summit = ascend(objective, x, free)
         return summit.x, summit.value, summit.outcome is not Outcome.EXHAUSTED
     quantities = [solution.problem.quantity(element) for element in null.others]
     scales = _scales(solution, null)
-    held = hold(objective, x, free, quantities, np.array(list(null.others.values())) + beyond * scales, scales)
+    held = hold(
+        objective,
+        x,
+        free,
+        quantities,
+        np.array(list(null.others.values())) + beyond * scales,
+        scales,
+    )
     return held.summit.x, held.extrapolated, held.met
 
 
-def _towards_edges(solution: Solution, null: Null, x: Array, free: Array, sides: Array) -> tuple[Array, float]:
+def _towards_edges(
+    solution: Solution, null: Null, x: Array, free: Array, sides: Array
+) -> tuple[Array, float]:
     """Walk out to edges, where the likelihood may exist only as a limit."""
     objective, value, change = solution.objective, np.nan, np.inf
     for _ in range(25):
@@ -107,10 +128,19 @@ def restricted(solution: Solution, null: Null, extra_starts: list[Array]) -> Res
     for j, value in null.coordinates.items():
         held[j], targets[j] = True, value
     sides = np.where(np.isinf(targets), np.sign(targets), 0)
-    targets = np.where(sides != 0, sides * np.minimum(np.maximum(sides * peak.x, sides * space.home), sides * space.home + 8), targets)
+    targets = np.where(
+        sides != 0,
+        sides * np.minimum(np.maximum(sides * peak.x, sides * space.home), sides * space.home + 8),
+        targets,
+    )
     staged = peak.x
     for fraction in (0.3, 0.6) if not (space.stepwise.any() or null.others or held.all()) else ():
-        staged = ascend(solution.objective, np.where(held, peak.x + fraction * (targets - peak.x), staged), ~held, quick=True).x
+        staged = ascend(
+            solution.objective,
+            np.where(held, peak.x + fraction * (targets - peak.x), staged),
+            ~held,
+            quick=True,
+        ).x
     best = None
     for start in [staged, space.home, *extra_starts][: 1 if held.all() else None]:
         x, value, met = _maximise(solution, null, np.where(held, targets, start), ~held)
@@ -137,14 +167,22 @@ def count_constraints(solution: Solution, null: Null, at: Restricted) -> tuple[i
     inside = np.where(problem.space.logarithmic, problem.space.home + 0.1, solution.peak.x)
     normals = [np.eye(1, len(x), j)[0] for j in null.coordinates]
     normals += [problem.quantity(element).evaluate(inside)[1] for element in null.others]
-    scaled = np.array(normals) * np.where(problem.space.logarithmic | (inside == 0), 1.0, np.abs(inside))
-    df = int(np.linalg.matrix_rank(scaled / np.maximum(np.linalg.norm(scaled, axis=1), 1e-300)[:, None], 1e-7))
+    scaled = np.array(normals) * np.where(
+        problem.space.logarithmic | (inside == 0), 1.0, np.abs(inside)
+    )
+    df = int(
+        np.linalg.matrix_rank(
+            scaled / np.maximum(np.linalg.norm(scaled, axis=1), 1e-300)[:, None], 1e-7
+        )
+    )
     # An edge shows as a log or logit that has run far out, and a value just past it as unreachable.
     if np.any(problem.space.logarithmic & at.free & (np.abs(x - problem.space.home) > 5)):
         for element, value in null.others.items():
             alone = Null({}, {element: value}, null.text)
             free = np.ones(len(x), bool)
-            on_edge += not all(_maximise(solution, alone, x, free, side * 0.01)[2] for side in (1, -1))
+            on_edge += not all(
+                _maximise(solution, alone, x, free, side * 0.01)[2] for side in (1, -1)
+            )
     return df, min(on_edge, df)
 
 

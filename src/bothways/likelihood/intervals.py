@@ -34,7 +34,11 @@ def normal_cutoff(ci_prob: float) -> float:
 
 def wald(estimate: float, error: float, ci_prob: float) -> Interval:
     half = normal_cutoff(ci_prob) * error
-    return Interval(estimate - half, estimate + half, ("found", "found"), "wald") if half >= 0 else NO_INTERVAL
+    return (
+        Interval(estimate - half, estimate + half, ("found", "found"), "wald")
+        if half >= 0
+        else NO_INTERVAL
+    )
 
 
 def irregularity(solution: Solution, element: Element) -> str | None:
@@ -47,7 +51,11 @@ def irregularity(solution: Solution, element: Element) -> str | None:
         names = problem.terms.inputs_of([problem.terms.deterministics[element.name]])
     axis = problem.axis_of(element)
     everything = range(problem.chart.size)
-    for j in [axis] if axis is not None else [j for n in names for j in everything[problem.chart.segments[n].indices]]:
+    for j in (
+        [axis]
+        if axis is not None
+        else [j for n in names for j in everything[problem.chart.segments[n].indices]]
+    ):
         if problem.space.stepwise[j]:
             return f"the likelihood moves by jumps in '{problem.chart.owner(j)}'"
         if peak.walls[j] and edge_owner(problem, peak, j) == "data":
@@ -100,35 +108,55 @@ def profile_ends(
             if status == "found" and (finer := solution.objective.refined(station.x)):
                 peak = solution.peak
                 _, again = accurate(finer, settle(finer, peak.x, np.ones(len(peak.x), bool)))
-                return profile_ends(Solution(solution.problem, finer, again or peak), element, error, cutoffs)
+                return profile_ends(
+                    Solution(solution.problem, finer, again or peak), element, error, cutoffs
+                )
     return list(ends)
 
 
-def as_interval(solution: Solution, element: Element, ends: list[tuple[float, str, Station]], method: str) -> Interval:
+def as_interval(
+    solution: Solution, element: Element, ends: list[tuple[float, str, Station]], method: str
+) -> Interval:
     (lower, low_status, _), (upper, high_status, _) = sorted(ends, key=lambda end: end[0])
     if solution.problem.is_angle(element.name) and not upper - lower < 2 * np.pi:
         return Interval(-np.pi, np.pi, ("edge", "edge"), method)
     if solution.problem.is_angle(element.name):
-        turns = 2 * np.pi * np.round(solution.problem.quantity(element).value(solution.peak.x) / (2 * np.pi))
+        turns = (
+            2
+            * np.pi
+            * np.round(solution.problem.quantity(element).value(solution.peak.x) / (2 * np.pi))
+        )
         lower, upper = lower - turns, upper - turns
     return Interval(lower, upper, (low_status, high_status), method)
 
 
-def profile_interval(solution: Solution, element: Element, estimate: float, error: float, ci_prob: float) -> Interval:
+def profile_interval(
+    solution: Solution, element: Element, estimate: float, error: float, ci_prob: float
+) -> Interval:
     if error == 0:
         return Interval(estimate, estimate, ("edge", "edge"), "profile")
     if reason := irregularity(solution, element):
-        remedy = "Use the posterior" if solution.peak.collapsed.any() else "Pass method='simulated', or use the posterior"
-        raise BothwaysError(f"A chi-square profile interval for {element.label} would be wrong: {reason}. {remedy}.")
+        remedy = (
+            "Use the posterior"
+            if solution.peak.collapsed.any()
+            else "Pass method='simulated', or use the posterior"
+        )
+        raise BothwaysError(
+            f"A chi-square profile interval for {element.label} would be wrong: {reason}. {remedy}."
+        )
     cutoff = normal_cutoff(ci_prob)
     ends = profile_ends(solution, element, error, {-1: cutoff, 1: cutoff})
     peak = solution.peak
     approximate = peak.edges.any() or peak.walls.any() or solution.problem.space.stepwise.any()
-    interval = as_interval(solution, element, ends, "profile, approximate" if approximate else "profile")
+    interval = as_interval(
+        solution, element, ends, "profile, approximate" if approximate else "profile"
+    )
     return _with_other_maxima(solution, element, interval, cutoff)
 
 
-def _with_other_maxima(solution: Solution, element: Element, interval: Interval, cutoff: float) -> Interval:
+def _with_other_maxima(
+    solution: Solution, element: Element, interval: Interval, cutoff: float
+) -> Interval:
     """Widen an interval to hold any separate maximum that the cut-off does not exclude."""
     objective, peak = solution.objective, solution.peak
     ends = [(interval.lower, interval.ends[0]), (interval.upper, interval.ends[1])]
@@ -145,11 +173,15 @@ def _with_other_maxima(solution: Solution, element: Element, interval: Interval,
     (lower, low_status), (upper, high_status) = min(ends), max(ends)
     if upper - lower <= (interval.upper - interval.lower) * (1 + 1e-4):
         return interval
-    return Interval(lower, upper, (low_status, high_status), f"{interval.method}, over several maxima")
+    return Interval(
+        lower, upper, (low_status, high_status), f"{interval.method}, over several maxima"
+    )
 
 
-def profile_curve(solution: Solution, element: Element, error: float, n_points: int, reach: float) -> tuple[Array, Array]:
-    """Values of a quantity and the profile log-likelihood at each, out to a root statistic of ``reach``."""
+def profile_curve(
+    solution: Solution, element: Element, error: float, n_points: int, reach: float
+) -> tuple[Array, Array]:
+    """Values of a quantity and their profile log-likelihoods, out to a root statistic of ``reach``."""
     if solution.peak.collapsed.any():
         raise BothwaysError(f"{element.label} has no profile: the likelihood grows without limit.")
     with following(solution, element.label):
@@ -162,11 +194,17 @@ def profile_curve(solution: Solution, element: Element, error: float, n_points: 
     return values, np.array([stations[k].value for k in order])
 
 
-def _stations(solution: Solution, profile: Profile, side: int, count: int, reach: float) -> list[Station]:
+def _stations(
+    solution: Solution, profile: Profile, side: int, count: int, reach: float
+) -> list[Station]:
     origin, axis = profile.origin, profile.quantity.axis
     _, status, last = profile.end(side, reach)
     stop = last.position
-    if status != "found" and not profile.logarithmic and abs(stop - origin.position) > 20 * profile.scale:
+    if (
+        status != "found"
+        and not profile.logarithmic
+        and abs(stop - origin.position) > 20 * profile.scale
+    ):
         stop = origin.position + side * 20 * profile.scale
     if status == "open" and profile.logarithmic:
         stop = origin.position + side * min(abs(stop - origin.position), 3.0)
@@ -174,7 +212,9 @@ def _stations(solution: Solution, profile: Profile, side: int, count: int, reach
     if axis is not None and profile.logarithmic:
         # Even steps on the natural scale, which is the one drawn.
         fine = np.linspace(origin.position, stop, 20 * count)
-        natural = np.array([profile.quantity.value(np.where(profile.free, origin.x, at)) for at in fine])
+        natural = np.array(
+            [profile.quantity.value(np.where(profile.free, origin.x, at)) for at in fine]
+        )
         distance = np.abs(natural - natural[0])
         positions = np.interp(np.linspace(0, distance[-1], count + 1)[1:], distance, fine)
     if axis is not None and solution.problem.space.integer[axis]:

@@ -35,9 +35,13 @@ def _joint(terms: JointTerms, density: Density, smooth: bool) -> Joint:
         if exact:
             return exact(x, vector)[0]
         step = 1e-5 / max(np.abs(vector).max(), 1e-300)
-        return (weighted(x + step * vector, ones)[0] - weighted(x - step * vector, ones)[0]) / (2 * step)
+        return (weighted(x + step * vector, ones)[0] - weighted(x - step * vector, ones)[0]) / (
+            2 * step
+        )
 
-    return Joint(lambda x: values(x)[0], lambda x, weights: weighted(x, weights)[0], hessian_product)
+    return Joint(
+        lambda x: values(x)[0], lambda x, weights: weighted(x, weights)[0], hessian_product
+    )
 
 
 def _ranges(density: Density) -> Array:
@@ -47,7 +51,9 @@ def _ranges(density: Density) -> Array:
         integer = chart.integer[chart.segments[name].indices]
         if integer.any():
             low, high = integer_range(density.terms, name)
-            if low == -np.inf or getattr(distribution(density.terms.model[name]), "ndim_supp", 0):
+            if low == -np.inf or getattr(
+                distribution(density.terms.model[name]), "ndim_supp", False
+            ):
                 raise BothwaysError(
                     f"The latent variable '{name}' cannot be summed out, because the values that "
                     "each element can take are not known. Sum it out by hand in the model."
@@ -69,7 +75,11 @@ class Latent:
             raise self._refusal(f"more than {MOST_COLOURS} of them all depend on one another")
         blocks = Blocks(pattern, split, density.chart.integer[split:])
         low, high = _ranges(density).T
-        seen = [np.max(data, initial=0) for data in density.observations().values() if data.dtype.kind == "i"]
+        seen = [
+            np.max(data, initial=0)
+            for data in density.observations().values()
+            if data.dtype.kind == "i"
+        ]
         endless = np.isinf(high)
         high = np.where(endless, low + 20 + 2 * max(seen, default=0), high)
         joint = _joint(self._terms, density, bool(len(blocks.smooth)))
@@ -108,13 +118,15 @@ class Latent:
 
     def refined(self, x: Array) -> Self | None:
         finer = self.marginal.refined(x)
-        return finer and self._with(finer)
+        return self._with(finer) if finer else None
 
     @property
     def method(self) -> str:
         marginal = self.marginal
         if marginal.level is None:
-            return "Laplace's method, exact here" if self.exact else "the sparse Laplace approximation"
+            return (
+                "Laplace's method, exact here" if self.exact else "the sparse Laplace approximation"
+            )
         ways = ["exact summation"] if len(marginal.lowest) else []
         ways += [ladder(marginal.dimension)[marginal.level].name] if marginal.dimension else []
         return " and ".join(ways)
@@ -140,7 +152,10 @@ def refuse_ambiguous(density: Density, x: Array, marked: set[str]) -> None:
         except TooDense:
             continue
         per_row = np.diff(pattern.indptr)
-        if per_row.max() <= 4 and 0 < np.median(np.bincount(pattern.indices, minlength=size)) <= _FEW_ROWS:
+        if (
+            per_row.max() <= 4
+            and 0 < np.median(np.bincount(pattern.indices, minlength=size)) <= _FEW_ROWS
+        ):
             raise BothwaysError(
                 f"'{name}' has {size} elements, each seen by only a few rows that also depend on "
                 f"{listed(sorted(shared))}. Maximising over it would bias those. Pass "

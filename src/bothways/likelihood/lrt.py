@@ -49,7 +49,11 @@ def _locate(small: Solution, large: Solution, df: int) -> tuple[Null, Restricted
     options = [(0.0, -np.inf, np.inf) if space.logarithmic[j] else (0.0,) for j in extra]
     together = (dict(zip(extra, values, strict=True)) for values in product(*options))
     zeros = ({j: 0.0} for j in extra if not space.logarithmic[j])
-    candidates = [*islice(singles, 24), *islice(zeros, 12 * (df > 1)), *islice(together, 27 * (len(extra) == df > 1))]
+    candidates = [
+        *islice(singles, 24),
+        *islice(zeros, 12 * (df > 1)),
+        *islice(together, 27 * (len(extra) == df > 1)),
+    ]
     for held in candidates:
         null = Null(held, {}, "the smaller model")
         try:
@@ -83,7 +87,9 @@ def lrt(
         raise BothwaysError("lrt takes two fits from bw.mle; for a Comparison, pass its .mle.")
     small, large = null_fit.live(), full_fit.live()
     if not same_data(small.problem, large.problem):
-        raise BothwaysError("The two fits are of different data, so their likelihoods cannot be compared.")
+        raise BothwaysError(
+            "The two fits are of different data, so their likelihoods cannot be compared."
+        )
     df = full_fit.df - null_fit.df
     if df < 1:
         raise BothwaysError(
@@ -92,8 +98,8 @@ def lrt(
         )
     if not null_fit.loglik - 1e-3 < full_fit.loglik < np.inf:
         raise BothwaysError(
-            f"The log-likelihoods are {null_fit.loglik:.6g} (null) and {full_fit.loglik:.6g} (full), "
-            "so the models are not nested or one has no proper maximum."
+            f"The log-likelihoods are {null_fit.loglik:.6g} (null) and {full_fit.loglik:.6g} "
+            f"(full), so the models are not nested or one has no proper maximum."
         )
     statistic, name = ratio_statistic(full_fit.loglik, null_fit.loglik), "the smaller model"
     on_edge, reason = 0, ""
@@ -101,32 +107,51 @@ def lrt(
         null, at = located
         on_edge = int(np.isinf(list(null.coordinates.values())).sum())
         reason = failure_of_theory(large, null, at, on_edge)
-    elif large.problem.features.mixture and not small.problem.features.mixture or _more_components(small, large):
+    elif (
+        large.problem.features.mixture and not small.problem.features.mixture
+    ) or _more_components(small, large):
         reason = "a mixture's extra component has no effect under the null"
     if large.problem.space.stepwise.sum() > small.problem.space.stepwise.sum():
         reason = "the larger model's likelihood moves by jumps"
 
     def statistic_on(problem: Problem, rng: np.random.Generator) -> Array:
-        data = dict(zip(large.problem.roles.observed, problem.density.observations().values(), strict=True))
+        data = dict(
+            zip(large.problem.roles.observed, problem.density.observations().values(), strict=True)
+        )
         full = refit(large, large.problem.with_observations(data), large.peak.x, rng)
-        return np.array(ratio_statistic(full.peak.value, refit(small, problem, small.peak.x, rng).peak.value))
+        return np.array(
+            ratio_statistic(full.peak.value, refit(small, problem, small.peak.x, rng).peak.value)
+        )
 
     def simulate() -> RatioTest:
         require_count("n_sim", n_sim, 19)
-        shapes = [[d.shape for d in s.problem.density.observations().values()] for s in (small, large)]
+        shapes = [
+            [d.shape for d in s.problem.density.observations().values()] for s in (small, large)
+        ]
         if shapes[0] != shapes[1] or large.problem.roles.likelihood:
-            raise BothwaysError("To simulate, both models must hold the data in the same observed variables.")
-        simulated = replicate(small.problem, small.peak.x, statistic_on, (), n_sim, random_seed, progressbar)
+            raise BothwaysError(
+                "To simulate, both models must hold the data in the same observed variables."
+            )
+        simulated = replicate(
+            small.problem, small.peak.x, statistic_on, (), n_sim, random_seed, progressbar
+        )
         return by_simulation(name, statistic, df, simulated, reason)
 
-    return choose_null(method, reason, name, simulate, lambda: by_chi_square(name, statistic, df, on_edge))
+    return choose_null(
+        method, reason, name, simulate, lambda: by_chi_square(name, statistic, df, on_edge)
+    )
 
 
 def _more_components(small: Solution, large: Solution) -> bool:
     """Whether a simplex of weights has grown from one mixture to the other."""
 
     def n_weights(problem: Problem) -> int:
-        sizes = [(s.indices.stop - s.indices.start, problem.terms.start[n].size) for n, s in problem.chart.segments.items()]
+        sizes = [
+            (s.indices.stop - s.indices.start, problem.terms.start[n].size)
+            for n, s in problem.chart.segments.items()
+        ]
         return sum(coordinates for coordinates, values in sizes if coordinates < values)
 
-    return large.problem.features.mixture and n_weights(large.problem) > max(n_weights(small.problem), 0)
+    return large.problem.features.mixture and n_weights(large.problem) > max(
+        n_weights(small.problem), 0
+    )

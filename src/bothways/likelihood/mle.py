@@ -43,7 +43,11 @@ type Method = Literal["auto", "find_MAP", "newton"]
 
 
 def flatten(
-    model: pm.Model | None = None, *, likelihood: Names = (), prior: Names = (), latent: Names = None
+    model: pm.Model | None = None,
+    *,
+    likelihood: Names = (),
+    prior: Names = (),
+    latent: Names = None,
 ) -> pm.Model:
     """A copy of a model in which every parameter has a flat prior on its original support.
 
@@ -132,7 +136,9 @@ def fit_problem(
         raise not_converged(problem)
     if np.isfinite(peak.value):
         accurate_at(problem, peak.x)
-    fit = _assemble(Solution(problem, objective, peak, landscape.others), replace(landscape, best=peak), route)
+    fit = _assemble(
+        Solution(problem, objective, peak, landscape.others), replace(landscape, best=peak), route
+    )
     if fit.status in (Status.UNBOUNDED, Status.UNIDENTIFIED):
         warnings.warn(fit.message, EstimateWarning, stacklevel=4)
     return fit
@@ -193,16 +199,25 @@ def _assemble(solution: Solution, landscape: Landscape, first: str) -> Fit:
     known = np.isfinite(estimates.errors[: len(labels)])
     cov = np.where(known & known[:, None], estimates.factor @ estimates.factor.T, np.nan)
     own = slice(flat.n_parameters)
-    maxima = [[peak.value, *estimates.values[own]], *([v, *flat(x)[own]] for x, v in landscape.others)]
+    maxima = [
+        [peak.value, *estimates.values[own]],
+        *([v, *flat(x)[own]] for x, v in landscape.others),
+    ]
     parameters = Flattened(problem, list(problem.roles.parameters))
     sentences = verdict(flat, landscape, estimates, status, elements)
     return Fit(
         status=status,
-        message=" ".join(sentences if status is not Status.OK else ["The likelihood has an interior maximum.", *sentences]),
+        message=" ".join(
+            sentences
+            if status is not Status.OK
+            else ["The likelihood has an interior maximum.", *sentences]
+        ),
         estimate=estimate,
         se=problem.dataset(flat.split(estimates.errors)),
         parameter_status=problem.dataset(flat.split(estimates.status)),
-        score=problem.dataset(parameters.split(natural_score(parameters, solution.objective, peak))),
+        score=problem.dataset(
+            parameters.split(natural_score(parameters, solution.objective, peak))
+        ),
         cov=pd.DataFrame(cov, labels, labels),
         loglik=round(peak.value, 13) + 0.0,
         df=estimates.rank,

@@ -42,7 +42,9 @@ def space_of(density: Density) -> Space:
     for name, segment in chart.segments.items():
         if chart.integer[segment.indices].any():
             limits[segment.indices] = integer_range(density.terms, name)
-    return Space(home_of(density), chart.logarithmic, chart.integer, chart.integer, chart.circular, limits)
+    return Space(
+        home_of(density), chart.logarithmic, chart.integer, chart.integer, chart.circular, limits
+    )
 
 
 class Problem:
@@ -72,11 +74,15 @@ class Problem:
 
     @property
     def size_of_data(self) -> int:
-        return sum(getattr(array, "nnz", None) or np.size(array) for array in self.terms.data.values())
+        return sum(
+            getattr(array, "nnz", None) or np.size(array) for array in self.terms.data.values()
+        )
 
     def with_observations(self, observations: Point) -> Self:
         """The same compiled problem on other data."""
-        return self.with_data({self.terms.observations[n]: data for n, data in observations.items()})
+        return self.with_data(
+            {self.terms.observations[n]: data for n, data in observations.items()}
+        )
 
     def with_data(self, changes: Mapping[Any, Array]) -> Self:
         other = copy.copy(self)
@@ -90,13 +96,19 @@ class Problem:
         """The log-likelihood of the parameters, with any latent variables integrated out."""
         if not self.roles.latent:
             program = self.density.likelihood
-            value, evaluate = safe(program.first, program, self.space)  # type: ignore[arg-type]
-            return Objective(value, evaluate, self.space, self.features.kinked, barrier=lambda x: self.density.barrier(x))  # type: ignore[arg-type,return-value]
+            value, evaluate = safe(program.first, program, self.space)
+            return Objective(
+                value,
+                evaluate,
+                self.space,
+                self.features.kinked,
+                barrier=lambda x: self.density.barrier(x),
+            )
         current = latent or self.latent
 
         def refined(x: Array) -> Objective | None:
             finer = current.refined(x)
-            return finer and self.objective(finer)
+            return self.objective(finer) if finer else None
 
         value, evaluate = safe(current.marginal.value, current.marginal.evaluate, self.space)
         return Objective(value, evaluate, self.space, self.features.kinked, refined)
@@ -106,7 +118,7 @@ class Problem:
         weights = np.float64(weight), np.float64(jacobian)
         value, evaluate = safe(
             lambda x: program.first(x, *weights),
-            lambda x: program(x, *weights),  # type: ignore[arg-type,return-value]
+            lambda x: program(x, *weights),
             self.space,
         )
         return Objective(value, evaluate, self.space)
@@ -126,7 +138,11 @@ class Problem:
     def own_log_prior(self, x: Array, j: int) -> float:
         """The log prior density of one coordinate of such a parameter."""
         name = self.chart.owner(j)
-        return float(np.ravel(self.density.own_prior(name)(x)[0])[j - self.chart.segments[name].indices.start])
+        return float(
+            np.ravel(self.density.own_prior(name)(x)[0])[
+                j - self.chart.segments[name].indices.start
+            ]
+        )
 
     def mark_stepwise(self, coordinates: Array) -> None:
         self.space = replace(self.space, stepwise=self.space.stepwise | coordinates)
@@ -152,7 +168,11 @@ class Problem:
 
     def quantity(self, element: Element) -> Quantity:
         axis = self.axis_of(element)
-        names = [element.name] if element.name not in self.roles.parameters else list(self.roles.parameters)
+        names = (
+            [element.name]
+            if element.name not in self.roles.parameters
+            else list(self.roles.parameters)
+        )
 
         def value(x: Array) -> float:
             if axis is not None and self.is_angle(element.name):

@@ -11,8 +11,22 @@ from scipy import stats
 from bothways.arrays import Array, Seed
 from bothways.elements import Element
 from bothways.errors import BothwaysError, listed, require_choice, require_count
-from bothways.likelihood.hypotheses import Null, Restricted, count_constraints, null_from, restricted, vanishing
-from bothways.likelihood.intervals import Interval, as_interval, following, irregularity, normal_cutoff, profile_ends
+from bothways.likelihood.hypotheses import (
+    Null,
+    Restricted,
+    count_constraints,
+    null_from,
+    restricted,
+    vanishing,
+)
+from bothways.likelihood.intervals import (
+    Interval,
+    as_interval,
+    following,
+    irregularity,
+    normal_cutoff,
+    profile_ends,
+)
 from bothways.likelihood.replicates import replicate
 from bothways.likelihood.solve import Solution, refit
 from bothways.likelihood.starts import Starts
@@ -53,23 +67,38 @@ def ratio_statistic(full: float, null: float) -> float:
 
 def by_chi_square(hypothesis: str, statistic: float, df: int, on_edge: int) -> RatioTest:
     if not on_edge:
-        return RatioTest(hypothesis, statistic, df, float(stats.chi2.sf(statistic, df)), f"chi-square({df})")
+        return RatioTest(
+            hypothesis, statistic, df, float(stats.chi2.sf(statistic, df)), f"chi-square({df})"
+        )
     # Self and Liang (1987): half the time the estimate is on the edge itself.
     fewer = stats.chi2.sf(statistic, df - 1) if df > 1 else float(statistic == 0)
     p_value = float(fewer + stats.chi2.sf(statistic, df)) / 2
-    text = f"an even mixture of chi-square({df - 1}) and chi-square({df}), as the null is on a boundary"
+    text = (
+        f"an even mixture of chi-square({df - 1}) and chi-square({df}), as the null is on a "
+        f"boundary"
+    )
     return RatioTest(hypothesis, statistic, df, p_value, text)
 
 
-def by_simulation(hypothesis: str, statistic: float, df: int, simulated: Array, reason: str) -> RatioTest:
+def by_simulation(
+    hypothesis: str, statistic: float, df: int, simulated: Array, reason: str
+) -> RatioTest:
     failed = int(np.isnan(simulated).sum())
     # A failed refit counts against rejection.
     p_value = (1 + np.sum(~(simulated < statistic - 1e-6))) / (1 + len(simulated))
     text = f"simulated from {len(simulated)} data sets" + f", as {reason}" * bool(reason)
-    return RatioTest(hypothesis, statistic, df, float(p_value), text + f"; {failed} refits failed" * bool(failed))
+    return RatioTest(
+        hypothesis, statistic, df, float(p_value), text + f"; {failed} refits failed" * bool(failed)
+    )
 
 
-def choose_null(method: TestMethod, reason: str, hypothesis: str, simulate: Callable[[], RatioTest], chi_square: Callable[[], RatioTest]) -> RatioTest:
+def choose_null(
+    method: TestMethod,
+    reason: str,
+    hypothesis: str,
+    simulate: Callable[[], RatioTest],
+    chi_square: Callable[[], RatioTest],
+) -> RatioTest:
     require_choice("method", method, ["auto", "chi2", "simulated"])
     failure = f"Chi-square theory fails for the test of {hypothesis}: {reason}."
     if reason and method == "chi2":
@@ -82,20 +111,28 @@ def choose_null(method: TestMethod, reason: str, hypothesis: str, simulate: Call
         raise BothwaysError(f"{failure} {error}" if reason else str(error)) from error
 
 
-def best_under(solution: Solution, null: Null, rng: np.random.Generator, effort: int = 12) -> Restricted:
+def best_under(
+    solution: Solution, null: Null, rng: np.random.Generator, effort: int = 12
+) -> Restricted:
     extra = [x for x, _ in solution.rivals]
     if solution.problem.features.multimodal:
         extra += islice(Starts(solution.problem, rng).varied(solution.peak.x), effort)
     return restricted(solution, null, extra)
 
 
-def simulated_statistics(solution: Solution, null: Null, x: Array, n_sim: int, random_seed: Seed, progressbar: bool) -> Array:
+def simulated_statistics(
+    solution: Solution, null: Null, x: Array, n_sim: int, random_seed: Seed, progressbar: bool
+) -> Array:
     """The test statistic on data drawn from the null model at ``x``."""
     require_count("n_sim", n_sim, 19)
-    start = np.where(np.abs(x - solution.problem.space.home) * solution.problem.space.logarithmic > 6, solution.peak.x, x)
+    start = np.where(
+        np.abs(x - solution.problem.space.home) * solution.problem.space.logarithmic > 6,
+        solution.peak.x,
+        x,
+    )
 
-    def statistic(problem: object, rng: np.random.Generator) -> Array:
-        again = refit(solution, problem, start, rng)  # type: ignore[arg-type]
+    def statistic(problem: Problem, rng: np.random.Generator) -> Array:
+        again = refit(solution, problem, start, rng)
         return np.array(ratio_statistic(again.peak.value, best_under(again, null, rng, 2).value))
 
     return replicate(solution.problem, x, statistic, (), n_sim, random_seed, progressbar)
@@ -110,7 +147,14 @@ def failure_of_theory(solution: Solution, null: Null, at: Restricted, on_edge: i
 
 
 @np.errstate(all="ignore")
-def ratio_test(solution: Solution, fixed: dict[Element, float], method: TestMethod, n_sim: int, random_seed: Seed, progressbar: bool) -> RatioTest:
+def ratio_test(
+    solution: Solution,
+    fixed: dict[Element, float],
+    method: TestMethod,
+    n_sim: int,
+    random_seed: Seed,
+    progressbar: bool,
+) -> RatioTest:
     null = null_from(solution, fixed)
     reason = next(filter(None, (irregularity(solution, element) for element in fixed)), "")
     if solution.peak.collapsed.any():
@@ -134,7 +178,13 @@ def ratio_test(solution: Solution, fixed: dict[Element, float], method: TestMeth
         simulated = simulated_statistics(solution, null, at.x, n_sim, random_seed, progressbar)
         return by_simulation(null.text, statistic, df, simulated, reason)
 
-    return choose_null(method, reason, null.text, simulate, lambda: by_chi_square(null.text, statistic, df, on_edge))
+    return choose_null(
+        method,
+        reason,
+        null.text,
+        simulate,
+        lambda: by_chi_square(null.text, statistic, df, on_edge),
+    )
 
 
 def _unidentified_constraints(solution: Solution, at: Restricted, null: Null, df: int) -> int:
@@ -146,11 +196,21 @@ def _unidentified_constraints(solution: Solution, at: Restricted, null: Null, df
     normals += [solution.problem.quantity(element).evaluate(x)[1] for element in null.others]
     scaled = np.array(normals) * ridge.units
     scaled /= np.maximum(np.linalg.norm(scaled, axis=1), 1e-300)[:, None]
-    return int(np.linalg.matrix_rank(scaled @ np.linalg.qr(ridge.flat / ridge.units[:, None])[0], 1e-3))
+    return int(
+        np.linalg.matrix_rank(scaled @ np.linalg.qr(ridge.flat / ridge.units[:, None])[0], 1e-3)
+    )
 
 
 @np.errstate(all="ignore")
-def simulated_interval(solution: Solution, element: Element, error: float, ci_prob: float, n_sim: int, random_seed: Seed, progressbar: bool) -> Interval:
+def simulated_interval(
+    solution: Solution,
+    element: Element,
+    error: float,
+    ci_prob: float,
+    n_sim: int,
+    random_seed: Seed,
+    progressbar: bool,
+) -> Interval:
     """Invert the simulated test: each end's cut-off is the one that data drawn at that end call for."""
     if solution.peak.collapsed.any():
         raise BothwaysError(f"{element.label} has no interval: the likelihood grows without limit.")
@@ -160,12 +220,16 @@ def simulated_interval(solution: Solution, element: Element, error: float, ci_pr
         cutoff, accepted, rejected = normal_cutoff(ci_prob), 0.0, np.inf
         for _ in range(6):
             [end] = profile_ends(solution, element, error, {side: cutoff})
-            value, status, station = end
+            _, status, station = end
             if status != "found":
                 break
-            null = null_from(solution, {element: solution.problem.quantity(element).value(station.x)})
+            null = null_from(
+                solution, {element: solution.problem.quantity(element).value(station.x)}
+            )
             simulated = simulated_statistics(solution, null, station.x, n_sim, seed, progressbar)
-            needed = float(np.sqrt(np.quantile(np.nan_to_num(simulated, nan=np.inf), ci_prob, method="higher")))
+            needed = float(
+                np.sqrt(np.quantile(np.nan_to_num(simulated, nan=np.inf), ci_prob, method="higher"))
+            )
             if abs(needed - cutoff) < 0.01 or rejected - accepted < 0.02:
                 break
             accepted, rejected = (cutoff, rejected) if needed > cutoff else (accepted, cutoff)

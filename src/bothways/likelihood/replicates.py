@@ -14,7 +14,9 @@ type Task = Callable[[Problem, np.random.Generator], Array]
 
 
 @np.errstate(all="ignore")
-def _batch(problem: Problem, truth: Point, task: Task, shape: tuple[int, ...], seeds: list[int]) -> Array:
+def _batch(
+    problem: Problem, truth: Point, task: Task, shape: tuple[int, ...], seeds: list[int]
+) -> Array:
     results = np.full((len(seeds), *shape), np.nan)
     for k, seed in enumerate(seeds):
         rng = np.random.default_rng(seed)
@@ -27,7 +29,13 @@ def _batch(problem: Problem, truth: Point, task: Task, shape: tuple[int, ...], s
 
 
 def replicate(
-    problem: Problem, x: Array, task: Task, shape: tuple[int, ...], count: int, random_seed: Seed, progressbar: bool
+    problem: Problem,
+    x: Array,
+    task: Task,
+    shape: tuple[int, ...],
+    count: int,
+    random_seed: Seed,
+    progressbar: bool,
 ) -> Array:
     """``task``'s result for each of ``count`` data sets drawn at ``x``; NaN where it failed.
 
@@ -40,7 +48,10 @@ def replicate(
         results = [_batch(problem, truth, task, shape, seeds[:1])]
         workers = effective_n_jobs(None)
         size = 10 if workers == 1 else count // (4 * workers) + 1
-        batches = (delayed(_batch)(problem, truth, task, shape, seeds[k : k + size]) for k in range(1, count, size))
+        batches = (
+            delayed(_batch)(problem, truth, task, shape, seeds[k : k + size])
+            for k in range(1, count, size)
+        )
         for batch in Parallel(return_as="generator")(batches):
             results.append(batch)
             advance(len(batch))

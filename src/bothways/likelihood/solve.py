@@ -95,16 +95,28 @@ def highest(
         return chain(known, starts.scanned(objective, around), starts.varied(around))
 
     segments = problem.chart.segments
-    groups = [np.arange(problem.chart.size)[segments[name].indices] for name in mixture_scales(problem)]
+    groups = [
+        np.arange(problem.chart.size)[segments[name].indices] for name in mixture_scales(problem)
+    ]
     more = len(known) + n_scanned
-    return search(objective, first, restarts, least=least + more, most=most + more, scale_groups=groups, advance=advance)
+    return search(
+        objective,
+        first,
+        restarts,
+        least=least + more,
+        most=most + more,
+        scale_groups=groups,
+        advance=advance,
+    )
 
 
 def accurate(objective: Objective, peak: Peak | None) -> tuple[Objective, Peak | None]:
     """Settle again under finer integration rules until the rule is good enough at the peak."""
     while peak and np.isfinite(peak.value) and (finer := objective.refined(peak.x)):
         objective = finer
-        peak = settle(objective, peak.x, np.ones(len(peak.x), bool), peak.basis if peak.regular else None)
+        peak = settle(
+            objective, peak.x, np.ones(len(peak.x), bool), peak.basis if peak.regular else None
+        )
     return objective, peak
 
 

@@ -27,7 +27,9 @@ def at_values(problem: Problem, values: Point, argument: str = "initvals") -> Ar
             )
         shape = problem.terms.start[name].shape
         if np.shape(value) not in ((), shape):
-            raise BothwaysError(f"{argument} gives '{name}' shape {np.shape(value)}; expected {shape}.")
+            raise BothwaysError(
+                f"{argument} gives '{name}' shape {np.shape(value)}; expected {shape}."
+            )
     x = problem.chart.coordinates(values)
     for name, segment in problem.chart.segments.items():
         if name in values and np.isnan(x[segment.indices]).any():
@@ -83,7 +85,9 @@ class Starts:
             logarithmic = self.space.logarithmic[problem.chart.segments[name].indices]
             rows = data.ndim == 2 and value.shape[-1:] == data.shape[1:]
             if name in scales and value.ndim:
-                point[name] = np.full(value.shape, np.exp(np.mean(np.log(np.clip(value, 1e-2 * data.std(), None)))))
+                point[name] = np.full(
+                    value.shape, np.exp(np.mean(np.log(np.clip(value, 1e-2 * data.std(), None))))
+                )
             elif value.ndim and logarithmic.size < value.size:
                 point[name] = problem.terms.start[name]
             elif low <= np.median(value) <= high and (value.ndim or not logarithmic.all()):
@@ -96,14 +100,18 @@ class Starts:
         model = self.problem.model
         starts = {name: annotation(model[name]).starts for name in self.problem.roles.parameters}
         for k in range(max(map(len, starts.values()))):
-            point = {name: np.asarray(own[k % len(own)]) for name, own in starts.items() if len(own)}
+            point = {
+                name: np.asarray(own[k % len(own)]) for name, own in starts.items() if len(own)
+            }
             yield np.clip(at_values(self.problem, point, "starts"), -1e100, 1e100)
 
     def scanned(self, objective: Objective, around: Array) -> Iterator[Array]:
         """Starts from a fine scan of each frequency across its prior's range."""
         problem = self.problem
         names = [n for n in problem.features.periodic if not problem.is_angle(n)]
-        coordinates = [j for n in names for j in range(problem.chart.size)[problem.chart.segments[n].indices]]
+        coordinates = [
+            j for n in names for j in range(problem.chart.size)[problem.chart.segments[n].indices]
+        ]
         if not 0 < len(coordinates) <= 8:
             return
         draws = np.array([self._from_prior(around) for _ in range(300)])
@@ -120,7 +128,11 @@ class Starts:
         for turn in count():
             yield self._from_data(around)
             yield self._from_prior(around)
-            yield self._from_data(self._from_prior(around)) if turn % 2 else self._jittered(around, 1.0)
+            yield (
+                self._from_data(self._from_prior(around))
+                if turn % 2
+                else self._jittered(around, 1.0)
+            )
 
     def possible(self, objective: Objective, x: Array) -> Array:
         """``x``, or if the data are impossible there, a point at which they are not."""
@@ -131,11 +143,15 @@ class Starts:
         sizes = np.where(self.space.logarithmic, np.log(reach) + 2, np.round(2 * reach + np.abs(x)))
 
         def candidates() -> Iterator[Array]:
-            yield from (moved(x, j, side * sizes[j]) for j in range(min(len(x), 50)) for side in (1, -1))
+            yield from (
+                moved(x, j, side * sizes[j]) for j in range(min(len(x), 50)) for side in (1, -1)
+            )
             yield from islice(self.varied(x), 60)
             for spread in np.geomspace(0.01, 30, 150):
                 yield self._jittered(x, spread)
-                yield np.where(self.rng.random(len(x)) < 0.3, x, sizes * self.rng.choice([-1, 1], len(x)))
+                yield np.where(
+                    self.rng.random(len(x)) < 0.3, x, sizes * self.rng.choice([-1, 1], len(x))
+                )
 
         tried = []
         for candidate in candidates():
@@ -155,16 +171,16 @@ def _refuse_non_finite_data(problem: Problem) -> None:
     for name, data in problem.density.observations().items():
         if (rows := np.flatnonzero(~np.isfinite(data))).size:
             raise BothwaysError(
-                f"'{name}' has infinite or NaN observations, at position {listed(rows)}. Correct or "
-                "remove them; for values known only to exceed a limit, use pm.Censored."
+                f"'{name}' has infinite or NaN observations, at position {listed(rows)}. Correct "
+                f"or remove them; for values known only to exceed a limit, use pm.Censored."
             )
     for name in (*problem.roles.evidence, *problem.roles.latent):
         for label, data in problem.terms.constants_of(name):
-            if (rows := np.argwhere(np.isnan(data))).size:
+            if (rows := np.unique(np.nonzero(np.isnan(data))[0])).size:
                 raise BothwaysError(
-                    f"{f'{label!r}, a' if label else 'A'} covariate of '{name}'{',' * bool(label)} has "
-                    f"NaN in row {listed(dict.fromkeys(rows[:, 0].tolist()))}. Remove those rows, or "
-                    "give the covariate a distribution so that PyMC imputes it."
+                    f"{f'{label!r}, a' if label else 'A'} covariate of '{name}'{',' * bool(label)} "
+                    f"has NaN in row {listed(rows)}. Remove those "
+                    f"rows, or give the covariate a distribution so that PyMC imputes it."
                 )
 
 
@@ -179,11 +195,12 @@ def _impossible(problem: Problem, tried: list[Array]) -> BothwaysError:
         if not fine.all():
             rows = np.flatnonzero(~fine)
             data = problem.density.observations().get(name, np.zeros(0))
-            values = f" ({listed(data.ravel()[rows])})" if data.shape == fine.shape else ""
+            shown = f" ({listed(data.ravel()[rows])})" if data.shape == fine.shape else ""
             return BothwaysError(
-                f"The likelihood of '{name}' is zero or infinite at position {listed(rows)}{values} "
-                "for every parameter value tried. Check that those observations are possible under "
-                "its distribution and that its covariates are finite, or pass initvals."
+                f"The likelihood of '{name}' is zero or infinite at position "
+                f"{listed(rows)}{shown} for every parameter value tried. Check that those "
+                f"observations are possible under its distribution and that its covariates are "
+                f"finite, or pass initvals."
             )
     return BothwaysError(
         f"No parameter values were found at which all of {listed(problem.roles.evidence)} are "

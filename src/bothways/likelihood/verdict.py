@@ -33,7 +33,9 @@ def _natural_loglik(problem: Problem, points: list[dict[str, Array]]) -> list[fl
     values = []
     for point in points:
         try:
-            inputs = [np.asarray(point.get(n, start), start.dtype) for n, start in terms.start.items()]
+            inputs = [
+                np.asarray(point.get(n, start), start.dtype) for n, start in terms.start.items()
+            ]
             values.append(float(program(*inputs)[0]))
         except (IndexError, np.linalg.LinAlgError):
             values.append(-np.inf)
@@ -53,9 +55,12 @@ def edge_owner(problem: Problem, peak: Peak, j: int) -> str:
     at_edge, past = _natural_loglik(problem, [edge, beyond])
     if not problem.roles.latent:
         return "prior" if past > at_edge else "own"
-    # A scale of zero is an edge of its own, even if a non-centred model would accept a negative one.
+    # A scale of zero is an edge of its own, even if a non-centred model would accept a negative
+    # one.
     name = problem.chart.owner(j)
-    return "prior" if past > -np.inf and np.all(edge[name][edge[name] != inside[name]] != 0) else "own"
+    return (
+        "prior" if past > -np.inf and np.all(edge[name][edge[name] != inside[name]] != 0) else "own"
+    )
 
 
 def _unseen_combination(flat: Flattened, peak: Peak, lost: Array, labels: list[str]) -> str:
@@ -72,21 +77,32 @@ def _unseen_combination(flat: Flattened, peak: Peak, lost: Array, labels: list[s
 
 
 def verdict(
-    flat: Flattened, landscape: Landscape, estimates: Estimates, status: Status, elements: list[Element]
+    flat: Flattened,
+    landscape: Landscape,
+    estimates: Estimates,
+    status: Status,
+    elements: list[Element],
 ) -> list[str]:
     problem, peak = flat.problem, landscape.best
     assert peak
     labels, values = [element.label for element in elements], estimates.values
     own = estimates.status[: flat.n_parameters]
     sentences = []
-    running = [f"{labels[k]} goes to {values[k]:+g}".replace("+0", "0") for k in np.flatnonzero(own == Status.UNBOUNDED)]
+    running = [
+        f"{labels[k]} goes to {values[k]:+g}".replace("+0", "0")
+        for k in np.flatnonzero(own == Status.UNBOUNDED)
+    ]
     if peak.collapsed.any():
         sentences.append(
             f"The likelihood grows without limit as {listed(running)}: the model can fit some of "
             "the data exactly. Add data, simplify the model, or rely on the posterior."
         )
     elif status is Status.UNBOUNDED:
-        where = f"as {listed(running)}" if running else "as some of the unidentified parameters grow together"
+        where = (
+            f"as {listed(running)}"
+            if running
+            else "as some of the unidentified parameters grow together"
+        )
         sentences.append(
             f"The likelihood keeps rising {where}, so there is no finite estimate; an empty group "
             "or perfectly separated outcomes do this. Report a one-sided profile interval or the "
@@ -116,10 +132,16 @@ def _remarks(problem: Problem, landscape: Landscape) -> list[str]:
     peak, remarks = landscape.best, []
     assert peak
     if problem.space.stepwise.any():
-        names = dict.fromkeys(problem.chart.owner(j) for j in np.flatnonzero(problem.space.stepwise))
-        remarks.append(f"The likelihood moves by jumps in {listed(names)}, so there are no standard errors.")
+        names = dict.fromkeys(
+            problem.chart.owner(j) for j in np.flatnonzero(problem.space.stepwise)
+        )
+        remarks.append(
+            f"The likelihood moves by jumps in {listed(names)}, so there are no standard errors."
+        )
         if np.any(problem.space.stepwise & ~problem.space.integer):
-            remarks.append("A threshold's estimate is the middle of a stretch of equally likely values.")
+            remarks.append(
+                "A threshold's estimate is the middle of a stretch of equally likely values."
+            )
     if peak.cornered:
         remarks.append(
             "The maximum is at a corner, where nearby values may be as likely; standard errors "
@@ -129,7 +151,9 @@ def _remarks(problem: Problem, landscape: Landscape) -> list[str]:
         gap = peak.value - landscape.others[0][1]
         remarks.append(f"There are other maxima (see fit.maxima); the next is {gap:.3g} lower.")
     if landscape.mirror is not None:
-        remarks.append("An equally high maximum lies elsewhere, as when labels or signs can switch.")
+        remarks.append(
+            "An equally high maximum lies elsewhere, as when labels or signs can switch."
+        )
     if landscape.spike is not None:
         remarks.append(
             "The likelihood also has a spike, where a scale shrinks onto a few observations. That "

@@ -45,7 +45,9 @@ def _line_search(
     best = None
     for _ in range(40):
         trial, gradient = objective.evaluate(x + length * direction)
-        if trial > value + 1e-4 * length * slope and not is_noisy(objective, x + length * direction, x):
+        if trial > value + 1e-4 * length * slope and not is_noisy(
+            objective, x + length * direction, x
+        ):
             low, best = length, (length, trial, gradient)
             if gradient @ direction < 0.9 * slope or length >= longest:
                 break
@@ -61,12 +63,14 @@ def _line_search(
         return None
     gain = best[1] - value
     doubtful = gain < 1e-4 and np.abs(x).max() > 8 and best[0] * np.abs(direction).max() > 0.01
-    return None if doubtful and not is_real_gain(objective, x + best[0] * direction, best[1], gain) else best
+    return (
+        None
+        if doubtful and not is_real_gain(objective, x + best[0] * direction, best[1], gain)
+        else best
+    )
 
 
-def quasi_newton(
-    objective: Objective, start: Summit, iterations: int, tolerance: float
-) -> Summit:
+def quasi_newton(objective: Objective, start: Summit, iterations: int, tolerance: float) -> Summit:
     x, value, gradient, basis = start.x, start.value, start.gradient, start.basis
     outcome = Outcome.EXHAUSTED
     for _ in range(iterations):
@@ -97,7 +101,11 @@ def _off_saddle(objective: Objective, x: Array, value: float, curvature: Curvatu
             if np.max(np.abs(step), where=objective.space.logarithmic, initial=0) > 5:
                 continue
             trial = objective.value(x + step)
-            if trial > value + 1e-6 and not is_noisy(objective, x + step) and is_real_gain(objective, x + step, trial, trial - value):
+            if (
+                trial > value + 1e-6
+                and not is_noisy(objective, x + step)
+                and is_real_gain(objective, x + step, trial, trial - value)
+            ):
                 return x + step
     return None
 

@@ -11,7 +11,10 @@ from bothways.numerics.objective import Value
 
 
 def bridge(
-    log_density: Value, draws: Array, effective_size: Callable[[Array], float], rng: np.random.Generator
+    log_density: Value,
+    draws: Array,
+    effective_size: Callable[[Array], float],
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     """The log constant and its standard error, from draws of shape (chain, draw, coordinate).
 

@@ -85,9 +85,15 @@ def hold(
         reached = np.array([quantity.value(x) for quantity in quantities])
         slopes = stiffness * (reached - aims)
         miss, previous = float(np.max(np.abs(reached - targets) / scales)), miss
-        if not miss > precision or np.max(stiffness * scales**2) > 1e9 or objective.value(x) < floor:
+        if (
+            not miss > precision
+            or np.max(stiffness * scales**2) > 1e9
+            or objective.value(x) < floor
+        ):
             break
         if miss > 0.25 * previous:
             stiffness, basis = stiffness * 30, None
     value = objective.value(x)
-    return Held(summit, value, reached, slopes, miss <= precision, value + slopes @ (targets - reached))
+    return Held(
+        summit, value, reached, slopes, miss <= precision, value + slopes @ (targets - reached)
+    )

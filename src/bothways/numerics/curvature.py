@@ -35,7 +35,9 @@ def _product(objective: Objective, x: Array, direction: Array, step: float) -> A
     return (behind - ahead) / (2 * step) if up + down > -np.inf else np.full(len(x), np.nan)
 
 
-def _calibrated(objective: Objective, x: Array, column: Array, limits: Array) -> tuple[Array, Array]:
+def _calibrated(
+    objective: Objective, x: Array, column: Array, limits: Array
+) -> tuple[Array, Array]:
     """Rescale a direction until its curvature is near one; return it with its Hessian product."""
     longest = 1 / np.max(np.abs(column) / limits)
     length, short, long = min(1.0, longest), 0.0, np.inf
@@ -49,7 +51,7 @@ def _calibrated(objective: Objective, x: Array, column: Array, limits: Array) ->
             break
         short, long = (length, long) if bend <= 0.03 else (short, length)
         factor = np.clip(1 / np.sqrt(bend), 1e-4, 1e3) if np.isfinite(bend) else 1e-2
-        length = min(length * factor, longest)
+        length = min(length * float(factor), longest)
         if not short < length < long or (short and long < np.inf):
             length = np.sqrt(short * long)
     return fallback or (length * column, np.zeros(len(x)))
@@ -84,7 +86,9 @@ def measure(objective: Objective, x: Array, free: Array, guess: Array | None = N
     basis, products, scales = axis_scales(objective, x, free, guess)
     dead = ~np.any(products, axis=1)
     limits = np.where(dead, scales, scales * _LONGEST_IN_CONDITIONAL_ERRORS)
-    limits = np.where(objective.space.logarithmic, np.minimum(limits, _LONGEST_IN_LOG_UNITS), limits)
+    limits = np.where(
+        objective.space.logarithmic, np.minimum(limits, _LONGEST_IN_LOG_UNITS), limits
+    )
     bends = np.zeros(0)
     for sweep in range(7 if free.any() else 0):
         if sweep:

@@ -32,13 +32,17 @@ def _pushed(objective: Objective, x: Array, j: int, side: int) -> Array:
     for _ in range(15):
         farther = moved(x, j, x[j] + 2 * side)
         change = objective.value(farther) - value
-        if not 0 < change < min(0.5 * gain, 1e-3) or not is_real_gain(objective, farther, value + change, change):
+        if not 0 < change < min(0.5 * gain, 1e-3) or not is_real_gain(
+            objective, farther, value + change, change
+        ):
             break
         x, value, gain = farther, value + change, change
     return x
 
 
-def find_edges(objective: Objective, summit: Summit, free: Array, scales: Array) -> tuple[Array, Array]:
+def find_edges(
+    objective: Objective, summit: Summit, free: Array, scales: Array
+) -> tuple[Array, Array]:
     """The point with each such coordinate pushed far out, and the side that it went to."""
     x, value = summit.x, summit.value
     suspects = free & objective.space.logarithmic & (scales > _SUSPECT_SCALE)
@@ -48,7 +52,9 @@ def find_edges(objective: Objective, summit: Summit, free: Array, scales: Array)
         if inland is None:
             continue
         # If the others can make up the loss, this is the end of a ridge and not a unique maximum.
-        rest = climb(objective, inland, free & ~suspects, basis, verify=False, tolerance=1e-9, rounds=10)
+        rest = climb(
+            objective, inland, free & ~suspects, basis, verify=False, tolerance=1e-9, rounds=10
+        )
         if rest.value > value - 1e-7:
             return rest.x, np.zeros(len(x), int)
         sides[j], basis = side, rest.basis

@@ -76,7 +76,9 @@ class Mode:
 
 
 def precision_at(joint: Joint, blocks: Blocks, x: Array) -> Array:
-    return -blocks.colouring.entries(lambda v: joint.hessian_product(x, blocks.embed(x, v))[blocks.smooth])
+    return -blocks.colouring.entries(
+        lambda v: joint.hessian_product(x, blocks.embed(x, v))[blocks.smooth]
+    )
 
 
 def _positive_factor(blocks: Blocks, precision: Array, possible: Array) -> tuple[Factor, bool]:
@@ -103,7 +105,9 @@ def find_mode(joint: Joint, blocks: Blocks, x: Array, tolerance: float) -> Mode:
     for _ in range(100):
         possible = totals > -np.inf
         gradient = joint.gradient(x, ones)
-        score = np.nan_to_num(gradient[blocks.smooth], posinf=0, neginf=0) * possible[blocks.of_smooth]
+        score = (
+            np.nan_to_num(gradient[blocks.smooth], posinf=0, neginf=0) * possible[blocks.of_smooth]
+        )
         precision = precision_at(joint, blocks, x)
         factor, concave = _positive_factor(blocks, precision, possible)
         step = factor.solve(score)

@@ -34,7 +34,14 @@ class Marginalised:
     """
 
     def __init__(
-        self, objective: Objective, x: Array, free: Array, quantity: Quantity, scale: float, *, quick: bool = False
+        self,
+        objective: Objective,
+        x: Array,
+        free: Array,
+        quantity: Quantity,
+        scale: float,
+        *,
+        quick: bool = False,
     ) -> None:
         self.objective, self.quantity, self.scale, self.quick = objective, quantity, scale, quick
         self.free = free & (np.arange(len(x)) != quantity.axis)
@@ -47,7 +54,9 @@ class Marginalised:
         x, basis = self._visited[first]
         guesses = [x]
         if rest:
-            guesses.append(x + (self._visited[rest[0]][0] - x) * (position - first) / (rest[0] - first))
+            guesses.append(
+                x + (self._visited[rest[0]][0] - x) * (position - first) / (rest[0] - first)
+            )
         if self.quantity.axis is not None:
             guesses = [moved(guess, self.quantity.axis, position) for guess in guesses]
         return max(guesses, key=self.objective.value), basis
@@ -80,13 +89,19 @@ class Marginalised:
     def _tied(self, position: float, x: Array) -> float:
         """Laplace's method with the quantity on a stiff spring, which tends to holding it."""
         scales, quantities = np.array([self.scale]), [self.quantity]
-        held = hold(self.objective, x, self.free, quantities, np.array([position]), scales, precision=1e-3)
+        held = hold(
+            self.objective, x, self.free, quantities, np.array([position]), scales, precision=1e-3
+        )
         if not held.met:
             return -np.inf
         self._visited[position] = held.summit.x, None
         stiffness = 1e4 / scales**2
-        tied = self.objective.plus(spring(quantities, held.reached - held.slopes / stiffness, stiffness))
-        return held.extrapolated + log_volume(measure(tied, held.summit.x, self.free).basis, self.free)
+        tied = self.objective.plus(
+            spring(quantities, held.reached - held.slopes / stiffness, stiffness)
+        )
+        return held.extrapolated + log_volume(
+            measure(tied, held.summit.x, self.free).basis, self.free
+        )
 
 
 @dataclass(frozen=True)
@@ -111,7 +126,9 @@ class Trace:
         return result
 
 
-def trace(function: Callable[[float], Array], seeds: Array, budget: int, tolerance: float = 0.01) -> Trace:
+def trace(
+    function: Callable[[float], Array], seeds: Array, budget: int, tolerance: float = 0.01
+) -> Trace:
     """Evaluate log curves at the seeds, in order, then wherever they are high and ill described."""
     known = {float(seed): function(float(seed)) for seed in seeds}
     settled: set[tuple[float, float]] = set()
@@ -122,12 +139,15 @@ def trace(function: Callable[[float], Array], seeds: Array, budget: int, toleran
 
     while len(known) < budget:
         current = so_far()
-        depth = np.nan_to_num(np.nanmax(current.values, axis=0) - current.values, nan=np.inf, posinf=np.inf)
+        depth = np.nan_to_num(
+            np.nanmax(current.values, axis=0) - current.values, nan=np.inf, posinf=np.inf
+        )
         shallow = np.minimum(depth[1:], depth[:-1])
         gaps = [
             (current.positions[k], current.positions[k + 1], shallow[k])
             for k in np.argsort(shallow.min(axis=1))
-            if shallow[k].min() < 9 and (current.positions[k], current.positions[k + 1]) not in settled
+            if shallow[k].min() < 9
+            and (current.positions[k], current.positions[k + 1]) not in settled
         ]
         if not gaps:
             break

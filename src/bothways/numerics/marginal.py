@@ -107,7 +107,9 @@ class Marginal:
         if self.level is None:
             mode = self._mode(parameters)
             value = laplace_value(mode)
-            return value, laplace_gradient(self.joint, blocks, mode) if value > -np.inf else gradient
+            return value, laplace_gradient(
+                self.joint, blocks, mode
+            ) if value > -np.inf else gradient
         points, table = self.table(parameters)
         sums = logsumexp(table, axis=0)
         if not np.isfinite(sums.sum()):
@@ -121,7 +123,9 @@ class Marginal:
             if shares.max() > 1e-14:
                 # An impossible state has no weight, but its infinite slope would still give NaN.
                 effects = np.where(shares[of_effect] > 0, x[len(parameters) :], likeliest)
-                joint = self.joint.gradient(np.concatenate([parameters, effects]), shares[blocks.of_term])
+                joint = self.joint.gradient(
+                    np.concatenate([parameters, effects]), shares[blocks.of_term]
+                )
                 gradient += joint[: len(parameters)]
         return float(sums.sum()), gradient
 
@@ -172,7 +176,9 @@ class Marginal:
         error = np.abs(current - truth).sum()
         for level in range(self.level, check):
             finer = replace(self, level=level)
-            error = np.abs(finer.by_block(parameters) - truth).sum() if level > self.level else error
+            error = (
+                np.abs(finer.by_block(parameters) - truth).sum() if level > self.level else error
+            )
             if error < tolerance:
                 return finer if level > self.level else None
         if check < rungs - 1:

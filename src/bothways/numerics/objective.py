@@ -74,14 +74,16 @@ class Objective:
             value, gradient = self.evaluate(x)
             return _defined(power * value), power * gradient
 
-        return Objective(lambda x: power * self.value(x), evaluate, self.space, self.kinked, barrier=self.barrier)
+        return Objective(
+            lambda x: power * self.value(x), evaluate, self.space, self.kinked, barrier=self.barrier
+        )
 
 
 def _defined(value: float) -> float:
     return value if value < np.inf else -np.inf
 
 
-def moved(x: Array, coordinate: int, to: float) -> Array:
+def moved(x: Array, coordinate: int | np.integer, to: float) -> Array:
     other = x.copy()
     other[coordinate] = to
     return other
@@ -159,7 +161,9 @@ def is_noisy(objective: Objective, x: Array, coming_from: Array | None = None) -
         return False
     value = objective.value(x)
     # Very far out the wobble takes only a few values, and a few tries can all give the same.
-    noise = rounding_noise(objective, x, value, 12 if np.any(far & (np.abs(x) > 24) & (np.abs(x) < 45)) else 3)
+    noise = rounding_noise(
+        objective, x, value, 12 if np.any(far & (np.abs(x) > 24) & (np.abs(x) < 45)) else 3
+    )
     if not noise > 2e-6 + 1e-12 * abs(value):
         return False
     nearer = np.where(far, FAR_OUT * np.sign(x), x)

@@ -66,7 +66,9 @@ def _finish_the_rest(objective: Objective, x: Array, free: Array, collapsed: Arr
     rest = free & (collapsed == 0) & (scales > 1e-7 * np.maximum(np.abs(x), 1e-9))
     summit = climb(objective, x, rest, rounds=20)
     basis = summit.curvature.basis if summit.curvature else summit.basis[:, :0]
-    return replace(bare_peak(_polished(objective, summit.x, basis), np.inf), basis=basis, collapsed=collapsed)
+    return replace(
+        bare_peak(_polished(objective, summit.x, basis), np.inf), basis=basis, collapsed=collapsed
+    )
 
 
 def _newton(objective: Objective, x: Array, basis: Array) -> Array:
@@ -95,7 +97,10 @@ def _split(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array,
     True curvature survives both that step and a change in the size of the finite difference. The
     apparent curvature of an asymptote, a curved ridge, a corner or rounding noise does not.
     """
-    basis, flat = curvature.basis[:, curvature.bends > 0.9], curvature.basis[:, curvature.bends <= 0.9]
+    basis, flat = (
+        curvature.basis[:, curvature.bends > 0.9],
+        curvature.basis[:, curvature.bends <= 0.9],
+    )
     x = _newton(objective, x, basis)
     bends, rotation = np.linalg.eigh(hessian_in(objective, x, basis, STEP / 4))
     basis = basis @ rotation
@@ -112,7 +117,9 @@ def _lost_in_noise(objective: Objective, x: Array, free: Array) -> Array:
     return lost
 
 
-def _past_corners(objective: Objective, x: Array, value: float, ridge: Ridge) -> tuple[Array, Array]:
+def _past_corners(
+    objective: Objective, x: Array, value: float, ridge: Ridge
+) -> tuple[Array, Array]:
     """The point centred on any plateaus, and the flat directions that are not corners or plateaus."""
     level = np.ones(ridge.flat.shape[1], bool)
     for k, column in enumerate(ridge.flat.T):
@@ -122,7 +129,15 @@ def _past_corners(objective: Objective, x: Array, value: float, ridge: Ridge) ->
     return x, ridge.flat[:, level]
 
 
-def ascend(objective: Objective, x: Array, free: Array, basis: Array | None = None, *, quick: bool = False, rounds: int = 25) -> Summit:
+def ascend(
+    objective: Objective,
+    x: Array,
+    free: Array,
+    basis: Array | None = None,
+    *,
+    quick: bool = False,
+    rounds: int = 25,
+) -> Summit:
     """Reach a local maximum by whichever means the objective needs, without classifying it."""
     smooth = free & ~objective.space.stepwise
     if np.any(free & ~smooth):
@@ -189,7 +204,9 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
         centre, level = x, flat
         if objective.kinked and not ridge.drifting:
             centre, level = _past_corners(objective, x, value, ridge)
-        stalled = objective.kinked and not ridge.drifting and summit.outcome is not Outcome.CONVERGED
+        stalled = (
+            objective.kinked and not ridge.drifting and summit.outcome is not Outcome.CONVERGED
+        )
         if level.size < flat.size or (stalled and not scrambled):
             if scrambled:
                 rest = replace(ridge, flat=level, dimension=level.shape[1]) if level.size else None
@@ -199,7 +216,10 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
                 return None
             x = summit.x
             continue
-        if summit.outcome is not Outcome.CONVERGED and np.sum((gradient @ curvature.basis) ** 2) > 1e-3:
+        if (
+            summit.outcome is not Outcome.CONVERGED
+            and np.sum((gradient @ curvature.basis) ** 2) > 1e-3
+        ):
             return None
         return replace(peak, basis=ridge.basis, ridge=ridge)
     return None

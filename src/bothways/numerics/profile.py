@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from bothways.arrays import Array
+from bothways.numerics.ascent import Outcome
 from bothways.numerics.constraint import Quantity, hold
 from bothways.numerics.curvature import without
 from bothways.numerics.objective import Objective, moved
 from bothways.numerics.peak import Peak, ascend
-from bothways.numerics.ascent import Outcome
 
 FAR = 1e150
 """Infinity, for transforms that would turn the real thing into NaN."""
@@ -76,11 +76,17 @@ class Profile:
             closer = abs(self.quantity.value(guess) - position) < abs(near.position - position) / 2
             start = guess if closer and objective.value(guess) > near.value - 10 else near.x
             held = hold(
-                objective, start, self.free, [self.quantity], np.array([position]), np.array([scale]),
-                basis=self.origin.basis, slopes=np.array([near.slope]),
+                objective,
+                start,
+                self.free,
+                [self.quantity],
+                np.array([position]),
+                np.array([scale]),
+                basis=self.origin.basis,
+                slopes=np.array([near.slope]),
                 floor=self.peak.value - 40,
                 precision=max(1e-4, 0.03 * abs(position - near.position) / scale),
-            )  # fmt: skip
+            )
             summit = held.summit
             found = Station(held.reached[0], summit.x, held.value, held.slopes[0], None, held.met)
         else:
@@ -103,7 +109,11 @@ class Profile:
 
     def _limit(self, station: Station, side: int) -> tuple[float, EndStatus]:
         axis = self.quantity.axis
-        value = side * np.inf if axis is None else self.quantity.value(moved(station.x, axis, side * FAR))
+        value = (
+            side * np.inf
+            if axis is None
+            else self.quantity.value(moved(station.x, axis, side * FAR))
+        )
         if abs(value) < FAR**0.5:
             return value, "edge"
         return np.copysign(np.inf, value), "open"
@@ -143,8 +153,16 @@ class Profile:
             if abs(root - cutoff) < (1e-6 if self.peak.cornered and axis is not None else 1e-3):
                 # One last Newton step, which needs no maximisation, squares the error.
                 step = self._newton(station, cutoff)
-                position = station.position + (step if abs(step) < 0.01 * abs(station.position - self.origin.position) else 0)
-                return position if axis is None else self.quantity.value(moved(station.x, axis, position)), "found", station
+                position = station.position + (
+                    step if abs(step) < 0.01 * abs(station.position - self.origin.position) else 0
+                )
+                return (
+                    position
+                    if axis is None
+                    else self.quantity.value(moved(station.x, axis, position)),
+                    "found",
+                    station,
+                )
             if root > cutoff:
                 outer = station
             else:

@@ -22,7 +22,10 @@ def _reaches(objective: Objective, x: Array, free: Array) -> Array:
     for j in np.flatnonzero(free).tolist():
 
         def roomy(length: float, j: int = j) -> bool:
-            return max(objective.value(moved(x, j, x[j] + side * length)) for side in (1, -1)) > value - 2
+            return (
+                max(objective.value(moved(x, j, x[j] + side * length)) for side in (1, -1))
+                > value - 2
+            )
 
         lengths = reaches[j] * 4.0 ** np.arange(1, 30)
         if roomy(reaches[j]) and not objective.space.logarithmic[j]:
@@ -37,7 +40,9 @@ def _from_inside(objective: Objective, inside: Array, free: Array) -> Array:
     assert objective.barrier
     x = inside
     for power in 10.0 ** np.arange(9):
-        x = climb(objective.times(power).plus(objective.barrier), x, free, tolerance=1e-3, rounds=10).x
+        x = climb(
+            objective.times(power).plus(objective.barrier), x, free, tolerance=1e-3, rounds=10
+        ).x
     return x
 
 
@@ -45,7 +50,9 @@ def against_walls(objective: Objective, x: Array, free: Array) -> tuple[Array, A
     """Press ``x`` against every wall that it touches; return it and the side of each wall."""
     walls = np.zeros(len(x), int)
     for j, unit in zip(np.flatnonzero(free).tolist(), _units(objective, x)[free], strict=True):
-        sides = [s for s in (1, -1) if objective.value(moved(x, j, x[j] + 1e-7 * s * unit)) == -np.inf]
+        sides = [
+            s for s in (1, -1) if objective.value(moved(x, j, x[j] + 1e-7 * s * unit)) == -np.inf
+        ]
         if not sides:
             continue
         walls[j] = sides[0]
@@ -69,12 +76,17 @@ def _simplex(objective: Objective, x: Array, axes: Array) -> Array:
         "adaptive": size > 2,
     }
     found = minimize(
-        lambda u: -objective.value(x + axes @ u), np.zeros(size), method="Nelder-Mead", options=options
+        lambda u: -objective.value(x + axes @ u),
+        np.zeros(size),
+        method="Nelder-Mead",
+        options=options,
     )
     return x + axes @ found.x
 
 
-def scramble(objective: Objective, x: Array, free: Array, rounds: int = 25, inside: Array | None = None) -> Summit:
+def scramble(
+    objective: Objective, x: Array, free: Array, rounds: int = 25, inside: Array | None = None
+) -> Summit:
     """Alternate sliding along walls, BFGS and Nelder-Mead until none of them gains anything.
 
     From a point well ``inside`` the walls, the barrier method goes first: it can follow walls that
@@ -117,7 +129,9 @@ def is_singular(objective: Objective, x: Array, walls: Array) -> Array:
     value, units = objective.value(x), _units(objective, x)
     singular = np.zeros(len(x), bool)
     for j in np.flatnonzero(walls).tolist():
-        near, far = (objective.value(moved(x, j, x[j] - walls[j] * units[j] * d)) for d in (1e-12, 1e-10))
+        near, far = (
+            objective.value(moved(x, j, x[j] - walls[j] * units[j] * d)) for d in (1e-12, 1e-10)
+        )
         singular[j] = near - far > 0.05 and value - near > 0.05 * (near - far) and far > -np.inf
     return singular
 
@@ -139,7 +153,9 @@ def plateau_centre(objective: Objective, x: Array, value: float, direction: Arra
         def drop(length: float, side: int = side) -> float:
             return value - objective.value(x + side * length * direction)
 
-        beyond = next((length for length in np.geomspace(1e-3, 1e3, 13) if drop(length) > 0.01), None)
+        beyond = next(
+            (length for length in np.geomspace(1e-3, 1e3, 13) if drop(length) > 0.01), None
+        )
         if beyond is None or drop(beyond) == np.inf:
             return None
         end = last_place(lambda length: drop(length) < 1e-9, 0.0, beyond, False)

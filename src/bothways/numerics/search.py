@@ -80,19 +80,31 @@ def search(
     if best and (best.collapsed.any() or spiky(best.x)):
         collapsed, spike, best = best, best.x, None
     for start in starts(best.x if best else objective.space.home):
-        if count >= (most if met or not (best or collapsed) or (scale_groups and spike is not None) else least):
+        if count >= (
+            most
+            if met or not (best or collapsed) or (scale_groups and spike is not None)
+            else least
+        ):
             break
         count += 1
         advance()
         if objective.value(start) == -np.inf or is_noisy(objective, start):
             continue
         summit = ascend(objective, start, free, quick=True, rounds=6)
-        if summit.outcome is Outcome.EXHAUSTED and best and best.value - 10 < summit.value < best.value:
+        if (
+            summit.outcome is Outcome.EXHAUSTED
+            and best
+            and best.value - 10 < summit.value < best.value
+        ):
             summit = ascend(objective, summit.x, free, quick=True)
-        if best and abs(summit.value - best.value) < _SAME + 5 * min(rounding_noise(objective, summit.x, summit.value), 0.1):
+        if best and abs(summit.value - best.value) < _SAME + 5 * min(
+            rounding_noise(objective, summit.x, summit.value), 0.1
+        ):
             if best.regular and best.basis.size:
                 offset = summit.x - best.x
-                offset = np.where(objective.space.circular, np.arctan2(np.sin(offset), np.cos(offset)), offset)
+                offset = np.where(
+                    objective.space.circular, np.arctan2(np.sin(offset), np.cos(offset)), offset
+                )
                 if np.any(np.abs(offset) > np.linalg.norm(best.basis, axis=1)):
                     mirror = summit.x
             continue

@@ -41,7 +41,10 @@ class Colouring:
         self.diagonal = self.rows == self.columns
         mirrored = np.flatnonzero(~self.diagonal)
         order = np.concatenate([np.arange(len(self.rows)), mirrored])
-        where = np.append(self.rows, self.columns[mirrored]), np.append(self.columns, self.rows[mirrored])
+        where = (
+            np.append(self.rows, self.columns[mirrored]),
+            np.append(self.columns, self.rows[mirrored]),
+        )
         self._template = sparse.csc_array((order + 1, where), (size, size))
 
     def entries(self, product: Callable[[Array], Array]) -> Array:
@@ -95,7 +98,9 @@ class Factor:
 
     def __init__(self, matrix: sparse.csc_array) -> None:
         try:
-            self._lu = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+            self._lu = splu(
+                matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+            )
         except RuntimeError as error:
             raise np.linalg.LinAlgError(str(error)) from error
         self._position = self._lu.perm_c

@@ -13,7 +13,9 @@ _MOST_TRIED_WITH_OTHERS_HELD = 5000
 _FARTHEST_INTEGER = 1e7
 
 
-def last_place(holds: Callable[[float], bool], inside: float, outside: float, integer: bool) -> float:
+def last_place(
+    holds: Callable[[float], bool], inside: float, outside: float, integer: bool
+) -> float:
     for _ in range(60):
         middle = (inside + outside) // 2 if integer else (inside + outside) / 2
         if middle in (inside, outside):
@@ -113,7 +115,9 @@ def centre_steps(objective: Objective, x: Array, free: Array) -> tuple[Array, Ar
             def level(place: float, x: Array = x, j: int = j) -> bool:
                 return abs(objective.value(moved(x, j, place)) - value) < 1e-11 * (1 + abs(value))
 
-            x = moved(x, j, sum(last_place(level, x[j], end, False) for end, _ in ends.values()) / 2)
+            x = moved(
+                x, j, sum(last_place(level, x[j], end, False) for end, _ in ends.values()) / 2
+            )
             continue
         for side, (end, real) in ends.items():
             if real and end == x[j]:

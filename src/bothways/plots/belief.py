@@ -1,13 +1,27 @@
 """Prior, likelihood and posterior on one axis."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from arviz_plots import PlotCollection
 
 from bothways.arrays import Array, Point
-from bothways.plots.panels import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Panel, draw_panels, steps, upright
+from bothways.plots.panels import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    Panel,
+    draw_panels,
+    steps,
+    upright,
+)
 
 _STYLES = {
     "prior": (ORANGE, "dashed"),
@@ -51,14 +65,59 @@ def _single(label: str, belief: Point) -> Panel:
     area = 1 / density.max()
     if "posterior" in lines:
         heights = np.nan_to_num(lines["posterior"][1])
-        area = heights.sum() if belief["integer"] and np.ptp(x) == len(x) - 1 else np.trapezoid(heights, x)
+        area = (
+            heights.sum()
+            if belief["integer"] and np.ptp(x) == len(x) - 1
+            else np.trapezoid(heights, x)
+        )
     band = steps(edges, np.minimum(density * area, 1.3))
-    dots = {n: lines[n] for n in ("prior", "likelihood", "posterior") if n in lines and belief["integer"] and len(x) <= 40}
-    return Panel(label, lines, {"posterior": band}, dots, x_label=label, title=_title(mle), y_ticks={})
+    dots: dict[str, Any] = {
+        n: lines[n]
+        for n in ("prior", "likelihood", "posterior")
+        if n in lines and belief["integer"] and len(x) <= 40
+    }
+    return Panel(
+        label, lines, {"posterior": band}, dots, x_label=label, title=_title(mle), y_ticks={}
+    )
+
+
+def _within(belief: Point, stretch: Array, dropped: tuple[str, ...]) -> Point:
+    low, high = stretch
+    kept, profiled = ((belief[key] >= low) & (belief[key] <= high) for key in ("x", "profile_x"))
+    curves = {
+        name: belief[name][kept] + (np.nan if name in dropped else 0)
+        for name in ("x", "prior", "likelihood", "posterior")
+    }
+    return {
+        **belief,
+        **curves,
+        "profile_x": belief["profile_x"][profiled],
+        "profile": belief["profile"][profiled],
+    }
+
+
+def _panels(label: str, belief: Point) -> list[Panel]:
+    """One panel, or two where the likelihood is so far off that each curve would be a mere line."""
+    bulk, supported = belief["bin_edges"][[0, -1]], belief["supported"]
+    gap = max(supported[0] - bulk[1], bulk[0] - supported[1])
+    if not gap > 4 * (np.ptp(bulk) + np.ptp(supported)):
+        return [_single(label, belief)]
+    near = _single(label, {**_within(belief, bulk, ()), "mle": np.array(bulk.mean())})
+    lines = {source: line for source, line in near.lines.items() if source != "MLE"}
+    far = _single(label, _within(belief, supported, ("prior", "posterior")))
+    return [
+        replace(near, lines=lines, title="near the posterior"),
+        replace(far, name=f"{label} near the MLE", bands={}, title="near the MLE, far away"),
+    ]
 
 
 def belief_plot(beliefs: Mapping[str, Point], **options: Any) -> PlotCollection:
-    return draw_panels([_single(label, belief) for label, belief in beliefs.items()], _STYLES, point_style={"size": 14}, **options)
+    return draw_panels(
+        [panel for label, belief in beliefs.items() for panel in _panels(label, belief)],
+        _STYLES,
+        point_style={"size": 14},
+        **options,
+    )
 
 
 def priors_plot(by_prior: Mapping[str, Mapping[str, Point]], **options: Any) -> PlotCollection:
@@ -70,9 +129,14 @@ def priors_plot(by_prior: Mapping[str, Mapping[str, Point]], **options: Any) -> 
     panels = []
     for label, first in next(iter(by_prior.values())).items():
         own = _single(label, first)
-        lines = {source: own.lines[source] for source in ("likelihood", "MLE") if source in own.lines}
+        lines = {
+            source: own.lines[source] for source in ("likelihood", "MLE") if source in own.lines
+        }
         for name, beliefs in by_prior.items():
             x = beliefs[label]["x"]
-            lines |= {f"{kind}: {name}": (x, relative(x, beliefs[label][kind])) for kind in ("prior", "posterior")}
+            lines |= {
+                f"{kind}: {name}": (x, relative(x, beliefs[label][kind]))
+                for kind in ("prior", "posterior")
+            }
         panels.append(Panel(label, lines, x_label=label, title=own.title, y_ticks={}))
     return draw_panels(panels, styles, **options)

@@ -26,16 +26,23 @@ def contours_plot(surfaces: Mapping[tuple[str, str], Point], **options: Any) -> 
     for (first, second), surface in surfaces.items():
         # The root of the drop is close to a cone, which a coarse grid interpolates well.
         root = np.sqrt(-2 * np.clip(surface["drop"], -50, 0))
-        generator = contour_generator(surface["x"], surface["y"], root, line_type="ChunkCombinedNan")
+        generator = contour_generator(
+            surface["x"], surface["y"], root, line_type="ChunkCombinedNan"
+        )
         lines = {}
         for name, probability in _LEVELS.items():
             path: Any = generator.lines(np.sqrt(stats.chi2.ppf(probability, 2)))[0][0]
             if path is not None:
                 lines[name] = tuple(path.T)
         if np.isfinite(surface["mle"]).all():
-            (x, y), (wide, tall) = surface["mle"], 0.03 * np.ptp(np.vstack([surface["draws"].T, surface["mle"]]), axis=0)
+            (x, y), (wide, tall) = (
+                surface["mle"],
+                0.03 * np.ptp(np.vstack([surface["draws"].T, surface["mle"]]), axis=0),
+            )
             lines["MLE"] = [x - wide, x + wide, np.nan, x, x], [y, y, np.nan, y - tall, y + tall]
         points = {"posterior draws": tuple(surface["draws"])}
-        panels.append(Panel(f"{second} against {first}", lines, points=points, x_label=first, y_label=second))
+        panels.append(
+            Panel(f"{second} against {first}", lines, points=points, x_label=first, y_label=second)
+        )
     style = {"size": 7, "alpha": 0.3, "width": 0}
     return draw_panels(panels, _STYLES, **{"height": 3.1, "point_style": style, **options})

@@ -37,8 +37,19 @@ def _panel(name: str, rows: Rows, ci_prob: float) -> Panel:
             heights.append(level)
         if x:
             lines[kind], points[kind] = (x, y), (centres, heights)
-    ticks = {-k: label.removeprefix(name) for k, label in enumerate(rows)} if len(rows) > 1 or name not in rows else {}
-    return Panel(name, lines, points=points, x_label=f"{name} ({100 * ci_prob:g}% intervals)", y_ticks=ticks)  # type: ignore[arg-type]
+    ticks = (
+        {-k: label.removeprefix(name) for k, label in enumerate(rows)}
+        if len(rows) > 1 or name not in rows
+        else {}
+    )
+    return Panel(
+        name,
+        lines,
+        points=points,
+        x_label=f"{name} ({100 * ci_prob:g}% intervals)",
+        y_ticks=ticks,
+        y_range=(0.5 - len(rows), 0.5),
+    )
 
 
 def intervals_plot(variables: Mapping[str, Rows], ci_prob: float, **options: Any) -> PlotCollection:

@@ -28,5 +28,9 @@ def learning_plot(paths: Mapping[str, Point], ci_prob: float, **options: Any) ->
             known = ~np.isnan(lower + 0 * np.nan_to_num(upper, posinf=0, nan=np.nan))
             lines[name] = n, np.where((estimate >= low) & (estimate <= high), estimate, np.nan)
             bands[name] = n[known], *np.clip([lower[known], upper[known]], low, high)
-        panels.append(Panel(label, lines, bands, x_label="rows of data", y_label=label, log_x=n[-1] >= 30 * n[0]))
+        panels.append(
+            Panel(
+                label, lines, bands, x_label="rows of data", y_label=label, log_x=n[-1] >= 30 * n[0]
+            )
+        )
     return draw_panels(panels, styles, **options)

@@ -41,8 +41,9 @@ class Panel:
     x_label: str = ""
     y_label: str = ""
     title: str = ""
-    x_ticks: Mapping[float, str] | None = None
-    y_ticks: Mapping[float, str] | None = None
+    x_ticks: Mapping[Any, str] | None = None
+    y_ticks: Mapping[Any, str] | None = None
+    y_range: tuple[float, float] | None = None
     log_x: bool = False
 
 
@@ -52,16 +53,27 @@ def literal(text: str, backend: str) -> str:
         return text.replace("$", r"\$")
     if backend == "plotly":
         return escape(text, quote=False).replace("$", "&#36;")
-    return text.replace("$$", "$\N{ZERO WIDTH SPACE}$").replace("\\[", "\\\N{ZERO WIDTH SPACE}[").replace("\\(", "\\\N{ZERO WIDTH SPACE}(")
+    return (
+        text.replace("$$", "$\N{ZERO WIDTH SPACE}$")
+        .replace("\\[", "\\\N{ZERO WIDTH SPACE}[")
+        .replace("\\(", "\\\N{ZERO WIDTH SPACE}(")
+    )
 
 
 def _key(name: str) -> str:
     return name.replace("/", "\N{DIVISION SLASH}") + " " * (name in (*_DIMS, "kwarg"))
 
 
-def _dataset(layers: Mapping[str, Mapping[str, Sequence[Any]]], sources: list[str], axis: str, names: list[str]) -> xr.Dataset:
+def _dataset(
+    layers: Mapping[str, Mapping[str, Sequence[Any]]],
+    sources: list[str],
+    axis: str,
+    names: list[str],
+) -> xr.Dataset:
     """One variable for each panel. Short curves repeat their last point, which draws nothing."""
-    length = max((np.size(parts[0]) for own in layers.values() for parts in own.values()), default=1)
+    length = max(
+        (np.size(parts[0]) for own in layers.values() for parts in own.values()), default=1
+    )
     arrays = {}
     for key, own in layers.items():
         arrays[key] = np.full((len(sources), len(names), max(length, 1)), np.nan)
@@ -69,9 +81,13 @@ def _dataset(layers: Mapping[str, Mapping[str, Sequence[Any]]], sources: list[st
             values = np.array(np.broadcast_arrays(*map(np.atleast_1d, parts)), float)
             if values.size:
                 values[~np.isfinite(values)] = np.nan
-                arrays[key][sources.index(source)] = np.pad(values, ((0, 0), (0, length - values.shape[1])), "edge")
+                arrays[key][sources.index(source)] = np.pad(
+                    values, ((0, 0), (0, length - values.shape[1])), "edge"
+                )
     dims = ("source", axis, "point")
-    return xr.Dataset({key: (dims, array) for key, array in arrays.items()}, {"source": sources, axis: names})
+    return xr.Dataset(
+        {key: (dims, array) for key, array in arrays.items()}, {"source": sources, axis: names}
+    )
 
 
 def _unless_empty(visual: Any) -> Any:
@@ -89,7 +105,11 @@ def _decorate(panel: Panel, target: Any, backend: str) -> None:
         if text:
             setter(literal(text, backend), target)
     if panel.title:
-        module.title(literal(panel.title, backend), target, size=10 if backend == "matplotlib" else 13)
+        module.title(
+            literal(panel.title, backend), target, size=10 if backend == "matplotlib" else 13
+        )
+    if panel.y_range:
+        module.ylim(panel.y_range, target)
     if panel.log_x:
         module.xscale(target, "log")
     for setter, ticks in ((module.xticks, panel.x_ticks), (module.yticks, panel.y_ticks)):
@@ -121,7 +141,9 @@ def draw_panels(
     if backend != "none" and not find_spec(backend):
         raise BothwaysError(f"The {backend} backend needs its package: pip install {backend}.")
     if len(panels) > MOST_PANELS:
-        raise BothwaysError(f"That is {len(panels)} panels; choose at most {MOST_PANELS} with var_names and coords.")
+        raise BothwaysError(
+            f"That is {len(panels)} panels; choose at most {MOST_PANELS} with var_names and coords."
+        )
     layers = dict(layers or {})
     for name in layers:
         require_choice("A key of visuals", name, ["curve", "band", "point", "legend"])
@@ -133,18 +155,35 @@ def draw_panels(
         return _dataset(own, sources, axis, names).assign_coords(source=shown)
 
     columns = 2 if len(panels) == 4 and columns == 3 else min(columns, len(panels))
-    size = (3.3 * columns + 2.0 + 1.2 * (columns == 1), height * -(-len(panels) // columns) + 0.5 * (len(panels) == 1))
+    size = (
+        3.3 * columns + 2.0 + 1.2 * (columns == 1),
+        height * -(-len(panels) // columns) + 0.5 * (len(panels) == 1),
+    )
     figure = {"figsize": size, "figsize_units": "inches"}
     figure |= {"layout": "constrained"} if backend == "matplotlib" else {}
-    dashes = [_DASHES.get(backend, {}).get(styles[source][1], styles[source][1]) for source in sources]
-    settings = {"col_wrap": columns, "color": [styles[source][0] for source in sources], "linestyle": dashes}
+    dashes = [
+        _DASHES.get(backend, {}).get(styles[source][1], styles[source][1]) for source in sources
+    ]
+    settings = {
+        "col_wrap": columns,
+        "color": [styles[source][0] for source in sources],
+        "linestyle": dashes,
+    }
     settings |= pc_kwargs | {"figure_kwargs": figure | pc_kwargs.get("figure_kwargs", {})}
     curves = gathered("lines", "plot_axis", ["x", "y"])
     aes = {"color": ["source"], "linestyle": ["source"]}
     pc = PlotCollection.wrap(curves, cols=["__variable__"], aes=aes, backend=backend, **settings)
     drawn: dict[str, tuple[Any, xr.Dataset, Mapping[str, Any]]] = {
-        "band": (visuals.fill_between_y, gathered("bands", "kwarg", ["x", "y_bottom", "y_top"]), {"alpha": 0.22}),
-        "point": (visuals.scatter_xy, gathered("points", "plot_axis", ["x", "y"]), point_style or {}),
+        "band": (
+            visuals.fill_between_y,
+            gathered("bands", "kwarg", ["x", "y_bottom", "y_top"]),
+            {"alpha": 0.22},
+        ),
+        "point": (
+            visuals.scatter_xy,
+            gathered("points", "plot_axis", ["x", "y"]),
+            point_style or {},
+        ),
         "curve": (visuals.line_xy, curves, {"width": 1.8}),
     }
     for name, (visual, data, style) in drawn.items():

@@ -14,7 +14,11 @@ from bothways.plots.panels import BLUE, GREY, RED, Panel, draw_panels
 def profile_plot(profiles: Mapping[str, Point], ci_prob: float, **options: Any) -> PlotCollection:
     """Each profile holds ``x``, ``drop`` (zero at the peak), ``mle``, ``se`` and ``chi_square``."""
     cut, level = f"{100 * ci_prob:g}% cut-off", -stats.chi2.ppf(ci_prob, 1) / 2
-    styles = {"profile": (BLUE, "solid"), "quadratic (Wald)": (RED, "dashed"), cut: (GREY, "dotted")}
+    styles = {
+        "profile": (BLUE, "solid"),
+        "quadratic (Wald)": (RED, "dashed"),
+        cut: (GREY, "dotted"),
+    }
     panels = []
     for label, profile in profiles.items():
         x = profile["x"]
@@ -26,5 +30,7 @@ def profile_plot(profiles: Mapping[str, Point], ci_prob: float, **options: Any) 
         if profile["chi_square"]:
             lines[cut] = np.array([span.min(), span.max()]), np.array([level, level])
         title = "" if profile["chi_square"] else "the chi-square cut-off does not apply"
-        panels.append(Panel(label, lines, x_label=label, y_label="log-likelihood from peak", title=title))
+        panels.append(
+            Panel(label, lines, x_label=label, y_label="log-likelihood from peak", title=title)
+        )
     return draw_panels(panels, styles, **options)
