@@ -66,7 +66,7 @@ def select(data: xr.Dataset, var_names: VarNames, coords: Coords = None) -> list
     )
     names = [getattr(name, "name", name) for name in (data if given is None else given)]
     if names and all(str(name).startswith("~") for name in names):
-        left_out = {element.name for element in select(data, [name[1:] for name in names])}
+        left_out = {element.name for element in select(data, [str(name)[1:] for name in names])}
         names = [name for name in data if name not in left_out]
     chosen = []
     for name in names:

@@ -27,6 +27,7 @@ from bothways.likelihood.intervals import (
     normal_cutoff,
     profile_ends,
 )
+from bothways.likelihood.problem import Problem
 from bothways.likelihood.replicates import replicate
 from bothways.likelihood.solve import Solution, refit
 from bothways.likelihood.starts import Starts

@@ -69,7 +69,7 @@ def explore(
     for other in (False, True):
         weights = units * (rng.uniform(0.5, 1.5, len(x)) if other else 1.0)
         rows = np.linalg.qr(flat / weights[:, None])[0].T / weights
-        target: Array = rng.choice([-1, 1], size) * rng.uniform(0.2, 0.4, size) * other
+        target = np.asarray(other * rng.choice([-1, 1], size) * rng.uniform(0.2, 0.4, size))
         strong = _pulled(objective, x, free, rows, target, _PULLS[0])
         weak = _pulled(objective, strong.x, free, rows, target, _PULLS[1])
         drift = weak.x - strong.x
