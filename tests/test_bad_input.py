@@ -23,7 +23,7 @@ def impossible_observation():
 
 
 def fractional_count():
-    pm.Poisson("visits", pm.HalfNormal("rate"), observed=[1.5, 2.0])
+    pm.Poisson("visits", pm.HalfNormal("rate"), observed=pm.Data("seen", [1.5, 2.0]))
 
 
 def empty():

@@ -45,7 +45,7 @@ def test_wall_set_by_the_data():
         pm.Uniform("y", 0, pm.Pareto("theta", 2, 1), observed=[0.3, 1.9, 1.2])
         tree = bw.posterior(random_seed=1)
     assert_drawn_from(tree["posterior"]["theta"], stats.pareto(5, scale=1.9))
-    assert tree.attrs["n_troubles"] == 0
+    assert not tree["sample_stats"]["diverging"].any()
 
 
 def test_integer_parameter():

@@ -28,5 +28,6 @@ from .likelihood.lrt import lrt as lrt
 from .likelihood.mle import flatten as flatten
 from .likelihood.mle import mle as mle
 from .likelihood.ratio_tests import RatioTest as RatioTest
+from .likelihood.special_steps import iterate as iterate
 from .likelihood.status import Status as Status
 from .report.page import Section as Section

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import nutpie
@@ -10,9 +11,11 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array
-from bothways.errors import BothwaysError, require_count, require_probability
+from bothways.errors import BothwaysError, require_choice, require_count, require_probability
 from bothways.numerics.objective import Evaluate
 from bothways.progress import progress
+
+type Sampler = Literal["auto", "nuts", "laplace"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,10 @@ class Settings:
     chains: int = 4
     cores: int | None = None
     target_accept: float | None = None
+    sampler: Sampler = "auto"
 
     def __post_init__(self) -> None:
+        require_choice("sampler", self.sampler, ["auto", "nuts", "laplace"])
         require_count("draws", self.draws, 10)
         require_count("chains", self.chains)
         require_count("tune", 1 if self.tune is None else self.tune)

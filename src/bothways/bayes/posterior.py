@@ -9,8 +9,9 @@ import pymc as pm
 import xarray as xr
 
 from bothways.arrays import Array, Seed
+from bothways.bayes import laplace
 from bothways.bayes.diagnostics import convergence, draws_of, troubles, unvisited_modes
-from bothways.bayes.nuts import Settings
+from bothways.bayes.nuts import Sampler, Settings
 from bothways.bayes.prior import prior_draws
 from bothways.bayes.sampling import Chains, run_chains
 from bothways.elements import select
@@ -35,6 +36,7 @@ def posterior(
     chains: int = 4,
     cores: int | None = None,
     target_accept: float | None = None,
+    sampler: Sampler = "auto",
     likelihood: Names = (),
     prior: Names = (),
     latent: Names = None,
@@ -53,6 +55,9 @@ def posterior(
     ----------
     draws, tune, chains, cores, target_accept
         As in :func:`pymc.sample`. The draws do not depend on ``cores``.
+    sampler
+        ``"laplace"`` draws from the normal approximation at the mode, and says so in every output.
+        ``"auto"`` does that only for a model that asks for it; ``"nuts"`` never does.
     likelihood, prior, latent, initvals
         As in :func:`mle`. Potentials go to the ``log_likelihood`` or the ``log_prior`` group.
     log_likelihood
@@ -65,7 +70,7 @@ def posterior(
         With ``posterior``, ``sample_stats``, ``log_likelihood``, ``log_prior``, ``observed_data``,
         and ``prior`` for the variables whose prior is proper.
     """
-    settings = Settings(draws, tune, chains, cores, target_accept)
+    settings = Settings(draws, tune, chains, cores, target_accept, sampler)
     problem = Problem(*prepare(model, likelihood, prior, latent))
     return sample_problem(problem, settings, initvals, log_likelihood, random_seed, progressbar)[0]
 
@@ -120,6 +125,24 @@ def _total_log_likelihood(problem: Problem, chains: Chains, log_prior: dict[str,
     )
 
 
+def _check(chains: Chains, draws: xr.Dataset, stats: xr.Dataset) -> list[str]:
+    chart, x = chains.density.chart, chains.x
+    elements = select(draws.isel(chain=0, draw=0), None)
+    angles = [name for name, segment in chart.segments.items() if segment.circular]
+    table = convergence(draws_of(draws, elements, angles), [element.label for element in elements])
+    found = troubles(table, stats) + unvisited_modes(x, chains.modes)
+    still = np.flatnonzero(~chart.integer & (np.ptp(x, axis=(0, 1)) == 0))
+    if stuck := dict.fromkeys(map(chart.owner, still.tolist())):
+        found.append(
+            f"The chains never moved in {listed(stuck)}. Check the model, or pass other initvals."
+        )
+    return found
+
+
+def is_sampled(tree: xr.DataTree) -> bool:
+    return bool(tree.attrs["sampler"] != laplace.NAME)
+
+
 @np.errstate(all="ignore")
 def sample_problem(
     problem: Problem,
@@ -143,9 +166,10 @@ def sample_problem(
         )
     priors = [*free, *roles.prior]
     log_prior = over_draws(density.pointwise(priors), priors, x)
-    stats = chains.stats.assign(
-        total_log_likelihood=(_DRAWS, _total_log_likelihood(problem, chains, log_prior))
-    )
+    stats, sampled = chains.stats, chains.sampler != laplace.NAME
+    if sampled:
+        totals = _total_log_likelihood(problem, chains, log_prior)
+        stats = stats.assign(total_log_likelihood=(_DRAWS, totals))
     if "maxdepth_reached" in stats:
         # PyMC's names for these, which are the ones that ArviZ's checks read.
         stats = stats.assign(
@@ -169,21 +193,11 @@ def sample_problem(
             "The pointwise log-likelihood is not stored; pass log_likelihood=True for az.loo and "
             "az.psense."
         )
-    elements = select(groups["posterior"].isel(chain=0, draw=0), free)
-    angles = [name for name in free if density.chart.segments[name].circular]
-    table = convergence(
-        draws_of(groups["posterior"], elements, angles), [element.label for element in elements]
-    )
-    found = troubles(table, stats) + unvisited_modes(x, chains.modes)
-    still = np.flatnonzero(~density.chart.integer & (np.ptp(x, axis=(0, 1)) == 0))
-    if stuck := dict.fromkeys(map(density.chart.owner, still.tolist())):
-        found.append(
-            f"The chains never moved in {listed(stuck)}. Check the model, or pass other initvals."
-        )
+    found = _check(chains, groups["posterior"][free], stats) if sampled else []
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     tree.attrs = {
         "sampler": chains.sampler,
-        "diagnostics": " ".join(found) or CLEAN,
+        "diagnostics": " ".join(found) or (CLEAN if sampled else laplace.CAVEAT),
         "n_troubles": len(found),
         "notes": " ".join(notes),
     }

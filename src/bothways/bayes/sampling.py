@@ -11,8 +11,10 @@ import pymc as pm
 import xarray as xr
 
 from bothways.arrays import Array
+from bothways.bayes import laplace
 from bothways.bayes.geometry import shape_of
 from bothways.bayes.nuts import Geometry, Settings, nuts
+from bothways.graph.annotations import annotation
 from bothways.graph.density import Density
 from bothways.graph.snapshot import graph_work
 from bothways.likelihood.problem import Problem, space_of
@@ -47,8 +49,16 @@ def whole_density(problem: Problem) -> Density:
 def log_posterior(problem: Problem, density: Density) -> Objective:
     program, space = density.posterior, space_of(density)
     value, evaluate = safe(program.first, program, space)
+    whole = (
+        problem.log_posterior().information if problem.predictor and not density.hidden else None
+    )
     return Objective(
-        value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x)
+        value,
+        evaluate,
+        space,
+        problem.features.kinked,
+        barrier=lambda x: density.barrier(x),
+        information=whole,
     )
 
 
@@ -133,6 +143,11 @@ def run_chains(
     geometry = Geometry([x], None)
     if not density.hidden:
         geometry = shape_of(problem, objective, x, rng)
+    marks = {annotation(problem.model[name]).sampler for name in problem.roles.parameters}
+    if settings.sampler == "laplace" or (settings.sampler == "auto" and "laplace" in marks):
+        return Chains(
+            density, laplace.laplace_draws(geometry, settings, rng), xr.Dataset(), laplace.NAME, []
+        )
     if density.chart.integer.any():
         drawn, stats = _step_methods(
             problem, density, geometry.centres[0], settings, rng, progressbar
@@ -141,7 +156,10 @@ def run_chains(
     evaluate, threads = objective.evaluate, problem.size_of_data >= _DATA_FOR_THREADS
     steps = 5 if geometry.basis is not None else 25
     calls = settings.chains * (settings.draws + 400) * steps
-    if not threads and calls * density.posterior.n_nodes > _NODE_CALLS_THAT_REPAY_NUMBA:
+    if (
+        not (threads or density.posterior.calls_python)
+        and calls * density.posterior.n_nodes > _NODE_CALLS_THAT_REPAY_NUMBA
+    ):
         evaluate = safe(objective.value, density.posterior.native(), objective.space)[1]
     cores = settings.cores or (min(settings.chains, os.cpu_count() or 1) if threads else 1)
     drawn, stats = nuts(evaluate, geometry, replace(settings, cores=cores), rng, progressbar)

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from bothways.cli import compare
+from bothways.cli import compare, linkage, repertoire
 from bothways.cli.common import BAD_INPUT, INTERRUPTED
 from bothways.errors import BothwaysError, BothwaysWarning
 
@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog=_EXIT_CODES,
     )
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (compare,):
+    for module in (compare, linkage, repertoire):
         command = commands.add_parser(
             module.NAME, help=module.__doc__, description=module.__doc__, epilog=_EXIT_CODES
         )

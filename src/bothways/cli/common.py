@@ -9,20 +9,26 @@ from bothways.errors import BothwaysError
 SUCCESS, BAD_INPUT, FAILED_CHECK, INTERRUPTED = 0, 2, 3, 130
 
 
-def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+def add_run_arguments(parser: argparse.ArgumentParser, draws: int = 1000) -> None:
     parser.add_argument(
         "--out", required=True, type=Path, metavar="DIR", help="folder for the results"
     )
     parser.add_argument(
-        "--draws", type=int, default=1000, help="draws in each chain (default 1000)"
+        "--draws", type=int, default=draws, help=f"draws in each chain (default {draws})"
     )
     parser.add_argument("--chains", type=int, default=4, help="number of chains (default 4)")
     parser.add_argument("--target-accept", type=float, metavar="P", help="NUTS's acceptance rate")
+    parser.add_argument(
+        "--sampler",
+        choices=["auto", "nuts", "laplace"],
+        default="auto",
+        help="how to get the posterior",
+    )
     parser.add_argument("--seed", type=int, default=1, help="random seed (default 1)")
 
 
 def sampling(options: argparse.Namespace) -> dict[str, Any]:
-    names = ("draws", "chains", "target_accept")
+    names = ("draws", "chains", "target_accept", "sampler")
     return {name: getattr(options, name) for name in names} | {"random_seed": options.seed}
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pymc as pm
 
 from bothways.arrays import Seed
-from bothways.bayes.nuts import Settings
-from bothways.bayes.posterior import sample_problem
+from bothways.bayes.nuts import Sampler, Settings
+from bothways.bayes.posterior import is_sampled, sample_problem
 from bothways.comparison.analysis import Analysis
 from bothways.comparison.result import Comparison, Provenance
 from bothways.elements import select
@@ -49,6 +49,7 @@ def compare(
     chains: int = 4,
     cores: int | None = None,
     target_accept: float | None = None,
+    sampler: Sampler = "auto",
     likelihood: Names = (),
     prior: Names = (),
     latent: Names = None,
@@ -70,7 +71,7 @@ def compare(
     >>> result.summary()
     >>> bw.plot_belief(result).show()
     """
-    settings = Settings(draws, tune, chains, cores, target_accept)
+    settings = Settings(draws, tune, chains, cores, target_accept, sampler)
     seed = int(
         random_seed
         if isinstance(random_seed, int | np.integer)
@@ -80,7 +81,9 @@ def compare(
     fit = fit_problem(problem, latent is None, initvals, method, 0, progressbar)
     _refuse_improper_posterior(fit, problem)
     tree, drawn = sample_problem(problem, settings, initvals, log_likelihood, seed, progressbar)
-    totals = np.asarray(tree["sample_stats"]["total_log_likelihood"])
+    totals = np.asarray(
+        tree["sample_stats"]["total_log_likelihood"] if is_sampled(tree) else -np.inf
+    )
     if not problem.roles.latent and totals.max() > fit.loglik + 0.01:
         # The sampler has found higher ground than the search did.
         best = drawn.x[np.unravel_index(totals.argmax(), totals.shape)][: problem.chart.size]

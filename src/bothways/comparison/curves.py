@@ -9,11 +9,12 @@ import xarray as xr
 from bothways.arrays import Array
 from bothways.bayes.diagnostics import draws_of
 from bothways.bayes.marginals import Scale, is_costly, joint_curve, prior_curve
+from bothways.bayes.posterior import is_sampled
 from bothways.comparison.analysis import Analysis
 from bothways.elements import Element
 from bothways.errors import BetterMaximumError, BothwaysError
 from bothways.graph.forward import improper
-from bothways.likelihood.fit import Fit
+from bothways.likelihood.fit import MOST_PROFILED, Fit
 from bothways.numerics.integrate import trace
 from bothways.numerics.objective import moved
 from bothways.numerics.peak import ascend
@@ -159,9 +160,42 @@ def _histogram(canvas: Canvas) -> dict[str, Array]:
     return {"bin_edges": edges, "bin_density": counts / len(canvas.draws) / np.diff(edges)}
 
 
+def _normal_belief(fit: Fit, tree: xr.DataTree, element: Element) -> dict[str, Array]:
+    """The curves from the means and variances of the draws, where tracing would take hours."""
+    draws = element.of(tree["posterior"].dataset, 2).ravel()
+    mle, error = float(element.of(fit.estimate)), float(element.of(fit.se))
+    has_prior = "prior" in tree.children and element.name in tree["prior"]
+    before = element.of(tree["prior"].dataset, 2) if has_prior else np.array([-1e30, 1e30])
+    bulk = draws.mean() + np.array([-4, 4]) * draws.std()
+    reach = np.append(
+        bulk, np.clip(mle + np.array([-3, 3]) * error, *(bulk + [-3, 3] * np.ptp(bulk)))
+    )
+    x = np.linspace(np.nanmin(reach), np.nanmax(reach), 200)
+    prior, posterior = (-0.5 * ((x - own.mean()) / own.std()) ** 2 for own in (before, draws))
+    # Unless the data narrow the prior by more than Monte Carlo error, their factor is unknown.
+    likelihood = posterior - prior if draws.std() < 0.9 * before.std() else np.full(len(x), np.nan)
+    counts, edges = np.histogram(draws, 36, tuple(bulk), density=True)
+    return {
+        **{"x": x, "prior": prior, "likelihood": likelihood, "posterior": posterior},
+        **{"profile_x": x[:0], "profile": x[:0], "mle": np.array(mle), "supported": x[[0, -1]]},
+        **{
+            "integer": np.array(False),
+            "normal": np.array(True),
+            "bin_edges": edges,
+            "bin_density": counts,
+        },
+    }
+
+
 @np.errstate(all="ignore")
 def belief(analysis: Analysis, fit: Fit, tree: xr.DataTree, element: Element) -> dict[str, Array]:
     """Log curves of prior, integrated likelihood and posterior, each up to a constant."""
+    problem = analysis.problem
+    if not is_sampled(tree) or (
+        problem.chart.size > MOST_PROFILED
+        and (problem.axis_of(element) is None or problem.size_of_data * problem.chart.size > 1e8)
+    ):
+        return _normal_belief(fit, tree, element)
     canvas = Canvas(analysis, fit, tree, element)
     window = canvas.window(prior_reach=3.0)
     prior, posterior = canvas.density(0), canvas.density(1)

@@ -6,14 +6,17 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bothways.arrays import Point
+from bothways.bayes.posterior import is_sampled
 from bothways.comparison.analysis import Analysis
 from bothways.comparison.figures import chosen, plot_belief, plot_intervals
 from bothways.comparison.influence import CONFLICT, DOMINATE, MATTERS, ONLY_PRIOR
 from bothways.comparison.result import Comparison
 from bothways.comparison.summary import ANSWERS, CHECKS, REASONS
 from bothways.display import number
+from bothways.elements import Element
 from bothways.errors import BothwaysError, listed
 from bothways.graph.forward import data_simulator
 from bothways.likelihood.status import Status
@@ -65,7 +68,10 @@ def _findings(result: Comparison, table: pd.DataFrame) -> list[tuple[bool, str]]
         if len(labels := table.index[table["reading"] == reading]):
             found.append((reading in (CONFLICT, ONLY_PRIOR), text.format(listed(labels))))
     found.append((fit.status is not Status.OK, fit.message))
-    return [*found, (bool(attrs["n_troubles"]), f"Sampling. {attrs['diagnostics']}")]
+    return [
+        *found,
+        (bool(attrs["n_troubles"]), f"Posterior: {attrs['sampler']}. {attrs['diagnostics']}"),
+    ]
 
 
 def _tables(table: pd.DataFrame) -> list[Section]:
@@ -96,18 +102,18 @@ def _tables(table: pd.DataFrame) -> list[Section]:
     ]
 
 
+def _sampler_checks(tree: xr.DataTree, elements: list[Element]) -> list[Section]:
+    draws = {element.label: element.of(tree["posterior"].dataset, 2) for element in elements}
+    diverging = np.asarray(tree["sample_stats"].get("diverging", False))
+    trace, ranks = trace_and_rank(draws, diverging if diverging.ndim == 2 else None)
+    sections = [Section("Trace", ["The chains should look alike, with no trends."], figure=trace)]
+    uniform = "Each chain's ranks should be uniform, so its line should stay near zero."
+    return sections if ranks is None else [*sections, Section("Ranks", [uniform], figure=ranks)]
+
+
 def _figures(result: Comparison, n_rows: int) -> list[Section]:
     elements, tree = chosen(result, None, None), result.posterior
     some = [f"Showing {len(elements)} of {n_rows} quantities."] * (len(elements) < n_rows)
-    draws = {element.label: element.of(tree["posterior"].dataset, 2) for element in elements}
-    diverging = (
-        np.asarray(tree["sample_stats"]["diverging"])
-        if "diverging" in tree["sample_stats"]
-        else None
-    )
-    trace, ranks = trace_and_rank(
-        draws, diverging if diverging is not None and diverging.ndim == 2 else None
-    )
     belief = (
         "Prior times likelihood is the posterior; each curve is scaled to a peak of one, and the "
         "histogram is the sampler's draws. The likelihood is integrated over the other parameters. "
@@ -124,16 +130,8 @@ def _figures(result: Comparison, n_rows: int) -> list[Section]:
             ["An arrowhead marks an open end."],
             figure=plot_intervals(result, [e.label for e in elements], backend="matplotlib"),
         ),
-        Section("Trace", ["The chains should look alike, with no trends."], figure=trace),
+        *(_sampler_checks(tree, elements) if is_sampled(tree) else ()),
     ]
-    if ranks is not None:
-        sections.append(
-            Section(
-                "Ranks",
-                ["Each chain's ranks should be uniform, so its line should stay near zero."],
-                figure=ranks,
-            )
-        )
     tables = dict(
         list(result.remembered("posterior predictive check", replicated_data).items())[:6]
     )

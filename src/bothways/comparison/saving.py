@@ -1,9 +1,7 @@
 """Save a comparison as one netCDF file, and read it back. The format is in docs/saved-format.md."""
 
-import json
 import os
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +12,16 @@ from bothways.comparison.figures import chosen
 from bothways.comparison.reporting import replicated_data
 from bothways.comparison.result import Comparison, Provenance
 from bothways.errors import BetterMaximumError, BothwaysError
-from bothways.files import replacing
 from bothways.graph.roles import Roles
-from bothways.likelihood.fit import Fit
+from bothways.likelihood.fit import MOST_PROFILED, Fit
 from bothways.likelihood.intervals import Interval
 from bothways.likelihood.status import Status
+from bothways.netcdf import RECORD, opened, record_of, write
 
 FORMAT_VERSION = 1
 _DATASETS = ("estimate", "se", "parameter_status", "score", "effects")
 _PLAIN_FIELDS = ("message", "loglik", "df", "n_observations", "method")
-_RECORD, _ARRAYS = "bothways", "bothways_arrays"
+_MARK, _ARRAYS = "bothways_format", "bothways_arrays"
 
 
 def _precompute(result: Comparison) -> None:
@@ -35,17 +33,12 @@ def _precompute(result: Comparison) -> None:
     for element in chosen(result, None, None):
         result.belief(element)
         try:
-            result.mle.profile_curve(element)
+            if result.mle.df <= MOST_PROFILED:
+                result.mle.profile_curve(element)
         except BetterMaximumError:
             raise
         except BothwaysError:
             continue
-
-
-def _storable(data: xr.Dataset) -> xr.Dataset:
-    """Labels that netCDF cannot hold, such as tuples, become their text."""
-    mixed = [name for name, labels in data.coords.items() if labels.dtype.kind not in "biufUM"]
-    return data.assign_coords({name: [str(label) for label in data[name].values] for name in mixed})
 
 
 def save(result: Comparison, path: str | os.PathLike[str]) -> None:
@@ -62,6 +55,7 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
         **{name: getattr(fit, name) for name in _PLAIN_FIELDS},
         "status": str(fit.status),
         "roles": asdict(fit.roles),
+        "shown": fit.shown,
         "cov": [list(fit.cov.columns), put(fit.cov)],
         "maxima": [list(fit.maxima.columns), put(fit.maxima)],
         "intervals": [[*key, asdict(interval)] for key, interval in fit.stored_intervals.items()],
@@ -75,29 +69,12 @@ def save(result: Comparison, path: str | os.PathLike[str]) -> None:
     groups = {name: node.to_dataset() for name, node in result.posterior.children.items()}
     groups |= {f"mle_{name}": getattr(fit, name) for name in _DATASETS}
     groups[_ARRAYS] = xr.Dataset(arrays)
-    groups[_RECORD] = xr.Dataset(
-        {"json": ("byte", np.frombuffer(json.dumps(record, default=float).encode(), np.uint8))}
-    )
-    tree = xr.DataTree.from_dict(
-        {name: _storable(group).drop_encoding() for name, group in groups.items()}
-    )
-    tree.attrs = {**result.posterior.attrs, "bothways_format": FORMAT_VERSION}
-    # Checksums, so that a damaged file is an error and never a wrong number.
-    encoding = {
-        f"/{name}": {
-            key: {"fletcher32": True}
-            for key, values in group.data_vars.items()
-            if values.ndim and values.size and values.dtype.kind in "iuf"
-        }
-        for name, group in groups.items()
-    }
-    with replacing(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+    write(path, groups, record, {**result.posterior.attrs, _MARK: FORMAT_VERSION})
 
 
 def _rebuild(tree: xr.DataTree) -> Comparison:
     record, arrays = (
-        json.loads(np.asarray(tree[_RECORD]["json"]).tobytes()),
+        record_of(tree),
         tree[_ARRAYS].to_dataset(),
     )
     (labels, cov), (columns, maxima) = record["cov"], record["maxima"]
@@ -105,6 +82,7 @@ def _rebuild(tree: xr.DataTree) -> Comparison:
     fit = Fit(
         status=Status(record["status"]),
         roles=Roles(**{role: tuple(names) for role, names in record["roles"].items()}),
+        shown=tuple(record["shown"]),
         cov=pd.DataFrame(arrays[cov].values, labels, labels),
         maxima=pd.DataFrame(arrays[maxima].values, columns=columns),
         stored_intervals={
@@ -117,9 +95,9 @@ def _rebuild(tree: xr.DataTree) -> Comparison:
         **{name: record[name] for name in _PLAIN_FIELDS},
         **datasets,
     )
-    own_groups = [_RECORD, _ARRAYS, *(f"mle_{name}" for name in _DATASETS)]
+    own_groups = [RECORD, _ARRAYS, *(f"mle_{name}" for name in _DATASETS)]
     posterior = tree.drop_nodes(own_groups)
-    posterior.attrs = {key: value for key, value in tree.attrs.items() if key != "bothways_format"}
+    posterior.attrs = {key: value for key, value in tree.attrs.items() if key != _MARK}
     stored = {
         key: {name: arrays[held].values for name, held in own.items()}
         for key, own in record["stored"].items()
@@ -132,23 +110,5 @@ def load(path: str | os.PathLike[str]) -> Comparison:
 
     The summary, the report and the plots that were stored work without the model.
     """
-    if not Path(path).expanduser().is_file():
-        raise BothwaysError(f"There is no file {path}.")
-    try:
-        with xr.open_datatree(Path(path).expanduser(), engine="h5netcdf") as tree:
-            found = tree.attrs.get("bothways_format")
-            if found is None:
-                raise BothwaysError(
-                    f"{path} was not saved by bothways. For plain draws, use az.from_netcdf."
-                )
-            if found > FORMAT_VERSION:
-                raise BothwaysError(
-                    f"{path} has format {found}, and this release reads up to {FORMAT_VERSION}. "
-                    f"Upgrade bothways."
-                )
-            return _rebuild(tree.load())
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise BothwaysError(
-            f"{path} is damaged or is not a netCDF file ({error}). Restore it, or save the result "
-            f"again."
-        ) from error
+    with opened(path, _MARK, FORMAT_VERSION, "Comparison.save") as tree:
+        return _rebuild(tree)

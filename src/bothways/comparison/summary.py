@@ -9,6 +9,7 @@ import xarray as xr
 
 from bothways.arrays import Array, Point
 from bothways.bayes.diagnostics import convergence, draws_of
+from bothways.bayes.posterior import is_sampled
 from bothways.comparison.analysis import Analysis
 from bothways.comparison.influence import conflict_p, power_scaling, reading
 from bothways.comparison.information import precision_ratios, sample_size
@@ -124,9 +125,13 @@ def summarise(
         for e, sd, a in zip(elements, table["sd"], angle, strict=True)
     ]
     table["contraction"], table["conflict_p"] = np.transpose(against)
-    table = table.assign(**power_scaling(tree, draws, [*fit.roles.parameters, *fit.roles.prior]))
-    table[["r_hat", "ess_bulk", "ess_tail"]] = convergence(draws, list(table.index)).to_numpy()
+    table[["psense_prior", "psense_likelihood", "r_hat", "ess_bulk", "ess_tail"]] = np.nan
+    if is_sampled(tree):
+        table = table.assign(
+            **power_scaling(tree, draws, [*fit.roles.parameters, *fit.roles.prior])
+        )
+        table[["r_hat", "ess_bulk", "ess_tail"]] = convergence(draws, list(table.index)).to_numpy()
     table["reading"] = table.apply(reading, axis=1)
     table = table[[*ANSWERS, *REASONS, *CHECKS]]
-    table.attrs = {"roles": str(fit.roles), "ci_prob": ci_prob}
+    table.attrs = {"roles": str(fit.roles), "ci_prob": ci_prob, "posterior": tree.attrs["sampler"]}
     return table

@@ -1,16 +1,17 @@
 """What a model knows about itself, stored on its variables so that it survives cloning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bothways.arrays import Array
+from bothways.arrays import Array, Point
 from bothways.errors import BothwaysError, require_choice
 
 type Role = Literal["likelihood", "prior", "parameter", "latent"]
+type Step = Callable[[Point, Point], Mapping[str, Array]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Annotation:
     counts: Array | None = None
     starts: Sequence[ArrayLike] = ()
     simulate: Callable[..., ArrayLike] | None = None
+    step: Step | None = None
+    shown: bool | None = None
+    sampler: Literal["laplace"] | None = None
 
 
 def annotate[V](
@@ -30,6 +34,9 @@ def annotate[V](
     counts: ArrayLike | None = None,
     starts: Sequence[ArrayLike] | None = None,
     simulate: Callable[..., ArrayLike] | None = None,
+    step: Step | None = None,
+    shown: bool | None = None,
+    sampler: Literal["laplace"] | None = None,
 ) -> V:
     """Record, once and in the model, something that bothways cannot work out from the graph.
 
@@ -48,6 +55,15 @@ def annotate[V](
     simulate
         For an observed variable that PyMC cannot draw from: ``simulate(rng, **parameters)``
         returns new data of the observed shape.
+    step
+        For a parameter: ``step(values, gradient)`` returns better values, as EM does. Both
+        arguments are dicts of all the parameters, on the natural scale. The fit keeps a step only
+        if it raises the likelihood, and finishes with Newton's method.
+    shown
+        Whether summaries, plots and verdicts cover this parameter or Deterministic by default.
+        Hide redundant parameters, and show an identified function of them instead.
+    sampler
+        ``"laplace"`` on any parameter makes that approximation the model's default posterior.
 
     Examples
     --------
@@ -60,7 +76,9 @@ def annotate[V](
         counts = np.array(counts, dtype=float).ravel()
         if not np.all(np.isfinite(counts) & (counts > 0)):
             raise BothwaysError(f"The counts of '{variable}' must be positive; drop empty rows.")
+    require_choice("sampler", sampler, [None, "laplace"])
     given = {"role": role, "counts": counts, "starts": starts, "simulate": simulate}
+    given |= {"step": step, "shown": shown, "sampler": sampler}  # type: ignore[dict-item]
     changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     variable.tag.bothways = replace(annotation(variable), **changes)
     return variable

@@ -156,6 +156,12 @@ class Chart:
         ]
         return pt.concatenate(flat).astype("float64")
 
+    def hessian_product(self, cost: Variable) -> tuple[list[Variable], list[Variable]]:
+        """A placeholder for a flat vector, and the Hessian of a graph of the pieces times it."""
+        vector = self.vector.type("direction")
+        [gradient] = rewritten([self.gradient(cost)], "fast_run")
+        return [vector], [self.gradient((gradient * vector).sum())]
+
     @cached_property
     def _to_pieces(self) -> Program:
         forward = [self._forward[name] for name in self.names]

@@ -13,7 +13,7 @@ from pytensor.graph import Variable
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
 from bothways.graph.chart import Chart
-from bothways.graph.program import Program
+from bothways.graph.program import Program, rewritten
 from bothways.graph.snapshot import graph_work
 from bothways.graph.terms import Terms, substitute
 from bothways.graph.walls import barrier
@@ -54,13 +54,19 @@ class Density:
         self, key: Any, build: Callable[[], tuple[list[Variable], list[Variable]]]
     ) -> Program:
         """The program of a graph on the pieces, whose first input is the flat vector."""
+
+        def on_vector() -> Program:
+            extra, outputs = build()
+            outputs = self.closed(self.chart.on_vector(outputs))
+            return Program([self.chart.vector, *extra], outputs, self.terms.data)
+
+        return self._once(key, on_vector)
+
+    def _once(self, key: Any, compile_it: Callable[[], Program]) -> Program:
         if key not in self._own:
             if key not in self._shared:
                 with graph_work():
-                    extra, outputs = build()
-                    outputs = self.closed(self.chart.on_vector(outputs))
-                    inputs = [self.chart.vector, *extra]
-                    self._shared[key] = Program(inputs, outputs, self.terms.data)
+                    self._shared[key] = compile_it()
             shared = self._shared[key]
             self._own[key] = shared.with_data(self._changes) if self._changes else shared
         return self._own[key]
@@ -84,12 +90,15 @@ class Density:
         except NO_GRADIENT:
             return [cost, pt.full((self.chart.size,), np.nan)]
 
+    def natural_terms(self) -> list[Variable]:
+        terms = self.terms
+        names = (*terms.roles.evidence, *self.hidden)
+        return [*(terms.logps[name] for name in names), *terms.guards.values()]
+
     def likelihood_terms(self) -> list[Variable]:
         """The pointwise terms of the joint likelihood of the data and the hidden variables."""
-        terms, chart = self.terms, self.chart
-        natural = [terms.logps[name] for name in (*terms.roles.evidence, *self.hidden)]
-        jacobians = [chart.log_jacobian[name] for name in self.hidden]
-        return [*chart.on_pieces([*natural, *terms.guards.values()]), *jacobians]
+        jacobians = [self.chart.log_jacobian[name] for name in self.hidden]
+        return [*self.chart.on_pieces(self.natural_terms()), *jacobians]
 
     def _log_prior(self) -> Variable:
         names = (*self.parameters, *self.terms.roles.prior)
@@ -104,6 +113,25 @@ class Density:
         return self.program(
             "likelihood", lambda: ([], self.with_gradient(total(self.likelihood_terms())))
         )
+
+    @property
+    def hessian_product(self) -> Program:
+        """x, a vector -> the Hessian of the log-likelihood times it."""
+        return self.program(
+            "hessian", lambda: self.chart.hessian_product(total(self.likelihood_terms()))
+        )
+
+    @property
+    def natural_score(self) -> Program:
+        """The parameters' natural values -> log-likelihood, then its gradient in each."""
+
+        def compile_it() -> Program:
+            values = [self.terms.values[name] for name in self.parameters]
+            [cost] = rewritten([total(self.natural_terms())], "canonicalize", "stabilize")
+            slopes = pt.grad(cost, values, disconnected_inputs="ignore")
+            return Program(values, [cost, *slopes], self.terms.data)
+
+        return self._once("natural score", compile_it)
 
     @property
     def prior(self) -> Program:

@@ -10,7 +10,7 @@ from bothways.arrays import Array
 from bothways.graph.chart import Chart
 from bothways.graph.density import NO_GRADIENT, Density, total
 from bothways.graph.dependence import Pattern, dependence
-from bothways.graph.program import Program, rewritten
+from bothways.graph.program import Program
 from bothways.graph.snapshot import graph_work
 from bothways.graph.summands import summands
 
@@ -76,14 +76,9 @@ class JointTerms:
 
     def hessian_product(self, density: Density) -> Program | None:
         """x, a vector -> the Hessian times it; None if an operation has no second derivative."""
-        chart = density.chart
-
-        def build() -> tuple[list[Variable], list[Variable]]:
-            vector = chart.vector.type("direction")
-            [gradient] = rewritten([chart.gradient(total(self._parts))], "fast_run")
-            return [vector], [chart.gradient((gradient * vector).sum())]
-
         try:
-            return density.program("hessian", build)
+            return density.program(
+                "joint hessian", lambda: density.chart.hessian_product(total(self._parts))
+            )
         except NO_GRADIENT:
             return None

@@ -53,7 +53,7 @@ def with_priors(terms: Terms, priors: Mapping[str, Any]) -> pm.Model:
     with graph_work():
         fgraph = to_fgraph(model)
         replacements = []
-        for output in fgraph.outputs:
+        for output in list(fgraph.outputs):
             op = output.owner.op
             if not (isinstance(op, ModelFreeRV) and op.name in priors):
                 continue

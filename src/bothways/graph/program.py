@@ -46,12 +46,13 @@ class Program:
         self._outputs = rewritten(outputs, "fast_run", "local_check_parameter_to_ninf_switch")
         varying = set(inputs)
         self._fixed: list[Variable] = []
-        self.n_nodes = 0
+        self.n_nodes, self.calls_python = 0, False
         for node in toposort(self._outputs):
             if varying.intersection(node.inputs):
                 varying.update(node.outputs)
                 self._fixed += node.inputs
                 self.n_nodes += _NODES_IN_A_LOOP if is_loop(node) else 1
+                self.calls_python |= not type(node.op).__module__.startswith(("pytensor", "pymc"))
         self._fixed = [
             variable
             for variable in dict.fromkeys([*self._fixed, *self._outputs])

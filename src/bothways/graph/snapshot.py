@@ -16,6 +16,7 @@ from pytensor.graph import Constant, FunctionGraph, Variable
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
+from scipy.sparse import issparse
 
 from bothways.errors import BothwaysError
 from bothways.graph.annotations import copy_annotations
@@ -68,6 +69,13 @@ def from_fgraph(fgraph: FunctionGraph, like: BaseModel, skip: Mapping[str, Any] 
     return model
 
 
+def _is_frozen(data: Any) -> bool:
+    """Whether an array owns its memory and is read-only, so that a copy would only cost space."""
+    array = data.data if issparse(data) else data
+    owner = array if array.base is None else array.base
+    return isinstance(owner, np.ndarray) and not owner.flags.writeable
+
+
 def snapshot(model: BaseModel) -> pm.Model:
     """A copy whose data are constants of its own, so later changes to the user's cannot reach it."""
     with graph_work():
@@ -78,7 +86,11 @@ def snapshot(model: BaseModel) -> pm.Model:
                 continue
             if isinstance(variable, SharedVariable):
                 own[variable] = variable.type.make_constant(variable.get_value(), variable.name)
-            elif isinstance(variable, Constant) and variable.data.ndim:
+            elif (
+                isinstance(variable, Constant)
+                and variable.data.ndim
+                and not _is_frozen(variable.data)
+            ):
                 # A constant shares memory with the array that it was made from.
                 own[variable] = variable.type.make_constant(variable.data.copy(), variable.name)
         copied = FunctionGraph(outputs=clone_replace(fgraph.outputs, own), clone=False)

@@ -25,6 +25,7 @@ from bothways.graph.annotations import annotation
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import rewritten
 from bothways.graph.roles import Roles
+from bothways.graph.shortcuts import bernoulli_logp, logit_of
 from bothways.graph.snapshot import graph_work
 from bothways.graph.supports import as_plain, guard, may_exclude, needs_guard
 
@@ -104,6 +105,10 @@ class Terms:
                 f"PyMC cannot work out this model's log density ({error}). Give every custom "
                 "distribution a logp."
             ) from error
+        for variable in self.model.observed_RVs:
+            if (logit := logit_of(variable)) is not None:
+                [logit] = substitute([logit], self.valued)
+                logps[self.valued[variable]] = bernoulli_logp(self.valued[variable], logit)
         lowered = self.lower([logps[value] for value in self.valued.values()])
         terms = {rv.name: term for rv, term in zip(self.valued, lowered, strict=True)}
         terms |= self._lowered_by_name(self.model.potentials)

@@ -23,7 +23,9 @@ class Reader:
     """Reads chosen elements off the refits of one model."""
 
     def __init__(self, problem: Problem, elements: list[Element]) -> None:
-        names = dict.fromkeys([*problem.roles.parameters, *(element.name for element in elements)])
+        names = dict.fromkeys(
+            [*problem.roles.parameters, *problem.principal, *(element.name for element in elements)]
+        )
         self.flat = Flattened(problem, list(names))
         self.places = [self.flat.spans[element.name].start + element.index for element in elements]
 

@@ -31,6 +31,7 @@ class Flattened:
         ends = np.cumsum(sizes).tolist()
         self.spans = {n: slice(e - s, e) for n, s, e in zip(self.names, sizes, ends, strict=True)}
         self.n_parameters = self.spans[problem.roles.parameters[-1]].stop
+        self.principal = np.repeat([name in problem.principal for name in self.names], sizes)
         self.angles = np.repeat([problem.is_angle(name) for name in self.names], sizes)
 
     def on(self, problem: Problem) -> Self:
@@ -125,7 +126,7 @@ def _need_not_run(problem: Problem, objective: Objective, peak: Peak, ridge: Rid
     free = (peak.edges == 0) & (peak.walls == 0) & ~problem.space.stepwise
     drifting = np.flatnonzero(ridge.drifts[0]).tolist()
     optional = []
-    for j in drifting if 1 < len(drifting) <= 50 else []:
+    for j in drifting if 1 < len(drifting) <= 50 and len(free) <= 100 else []:
         start = moved(ridge.points[0], j, 0.0)
         summit = climb(objective, start, free & (np.arange(len(free)) != j), rounds=12)
         if summit.value > peak.value - 1e-4:
@@ -146,7 +147,12 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
     values = flat(x)
     basis = _score_basis(problem, peak) if peak.cornered else peak.basis
     ends = [span.stop for span in flat.spans.values()]
-    n_kept = max(end for end in ends if end <= max(MOST_IN_COVARIANCE, flat.n_parameters))
+    n_kept = max(
+        end
+        for end in ends
+        if end
+        <= max(MOST_IN_COVARIANCE, flat.n_parameters, 1 + np.flatnonzero(flat.principal).max())
+    )
     factor, variance = np.zeros((n_kept, basis.shape[1])), np.zeros(len(values))
     for k, column in enumerate(basis.T):
         slope = flat.slope(x, column)
@@ -189,7 +195,7 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
             # A single maximum that is too flat, or too sharp, for its curvature to mean anything.
             rank, basis = len(x), basis[:, :0]
         values = np.where(settled, values, limits)
-        runs_off = np.isinf(limits[: flat.n_parameters]).any()
+        runs_off = np.isinf(limits[flat.principal]).any()
         status[~settled] = Status.UNBOUNDED if runs_off else Status.BOUNDARY
     status[np.isnan(values)] = Status.UNIDENTIFIED
     status[np.isinf(values)] = Status.UNBOUNDED
@@ -201,8 +207,13 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
 
 
 def overall(flat: Flattened, peak: Peak, estimates: Estimates) -> Status:
-    own = set(estimates.status[: flat.n_parameters])
-    if peak.ridge and peak.ridge.drifting and Status.BOUNDARY not in own:
+    own = set(estimates.status[flat.principal])
+    if (
+        peak.ridge
+        and peak.ridge.drifting
+        and Status.BOUNDARY not in own
+        and flat.principal[: flat.n_parameters].all()
+    ):
         return Status.UNBOUNDED
     return next(status for status in Status if status in own)
 
@@ -215,6 +226,9 @@ def natural_score(flat: Flattened, objective: Objective, peak: Peak) -> Array:
     if not smooth.size or peak.collapsed.any():
         return score
     steps = np.where(space.logarithmic, 1.0, np.maximum(np.abs(x), 1e-3)) * 1e-2
+    if len(smooth) == len(x) and all(s.elementwise for s in flat.problem.chart.segments.values()):
+        change = flat.slope(x, steps)[: flat.n_parameters]
+        return np.where(change != 0, objective.evaluate(x)[1] * steps / change, np.nan)
     jacobian = np.array(
         [flat.slope(x, steps[j] * np.eye(1, len(x), j)[0])[: flat.n_parameters] for j in smooth]
     )

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 
 from bothways.arrays import Array
 from bothways.graph.flatten import flatten_roles
 from bothways.graph.snapshot import graph_work
+from bothways.graph.terms import like_variable
 from bothways.likelihood.problem import Problem
 
 # Python and no rewrites: a few dozen evaluations never repay a compiler.
@@ -35,7 +37,10 @@ def first_ascent(problem: Problem, x: Array) -> Array:
     with graph_work():
         found = pm.find_MAP(
             model=flat,
-            initvals=problem.parameters_at(x),
+            initvals={
+                name: like_variable(pt.constant(value), flat[name])
+                for name, value in problem.parameters_at(x).items()
+            },
             jitter=False,
             progressbar=False,
             return_inferencedata=True,

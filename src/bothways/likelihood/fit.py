@@ -30,18 +30,8 @@ from bothways.progress import progress
 
 MOST_PROFILED = 250
 """With more parameters than this, summaries show Wald intervals."""
-LARGEST_SHOWN_DETERMINISTIC = 12
-"""Larger Deterministics appear in summaries only when named."""
 
 type IntervalMethod = Literal["profile", "wald", "simulated"]
-
-
-def shown_names(estimate: xr.Dataset, roles: Roles) -> list[str]:
-    return [
-        str(name)
-        for name, values in estimate.items()
-        if name in roles.parameters or 0 < values.size <= LARGEST_SHOWN_DETERMINISTIC
-    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +59,8 @@ class Fit:
     effects: xr.Dataset
     """The latent variables' most probable values, given the estimate and the data."""
     roles: Roles
+    shown: tuple[str, ...]
+    """The quantities that summaries and plots cover by default."""
     method: str
     """How the maximum was found."""
     solution: Solution | None = None
@@ -94,7 +86,7 @@ class Fit:
 
     def elements(self, var_names: VarNames = None, coords: Coords = None) -> list[Element]:
         """The named elements; by default the parameters and the small Deterministics."""
-        names = shown_names(self.estimate, self.roles) if var_names is None else var_names
+        names = self.shown if var_names is None else var_names
         return select(self.estimate, names, coords)
 
     def profile_interval(self, element: Element, ci_prob: float) -> Interval:

@@ -32,6 +32,7 @@ from bothways.likelihood.solve import (
     highest,
     not_converged,
 )
+from bothways.likelihood.special_steps import has_step
 from bothways.likelihood.starts import Starts, at_values
 from bothways.likelihood.status import Status
 from bothways.likelihood.verdict import verdict
@@ -86,7 +87,8 @@ def mle(
     initvals
         Where to start, by parameter, on the natural scale.
     method
-        ``"find_MAP"`` makes the first ascent with :func:`pymc.find_MAP`, ``"newton"`` skips it,
+        ``"find_MAP"`` makes the first ascent with :func:`pymc.find_MAP`, ``"newton"`` skips it and any
+        update of the model's own,
         and ``"auto"`` uses it on small models to which it applies. Newton steps always finish.
     integration
         ``"laplace"`` uses the Laplace approximation even where quadrature is possible.
@@ -130,7 +132,15 @@ def fit_problem(
         find_thresholds(problem, start, starts)
         first, route = _first_point(problem, start, method)
         extra = [] if first is start else [start]
-        landscape = highest(problem, problem.objective(), first, starts, extra, advance)
+        landscape = highest(
+            problem,
+            problem.objective(),
+            first,
+            starts,
+            extra,
+            advance,
+            own_step=method == "auto" and has_step(problem),
+        )
         objective, peak = accurate(problem.objective(), landscape.best)
     if peak is None:
         raise not_converged(problem)
@@ -149,6 +159,8 @@ def _first_point(problem: Problem, start: Array, method: Method) -> tuple[Array,
     if method == "find_MAP":
         if obstacle:
             raise BothwaysError(f"find_MAP cannot fit this model: {obstacle}. Use method='auto'.")
+    elif method == "auto" and has_step(problem):
+        return start, "the model's own update, then "
     elif method == "newton" or obstacle or not find_map.is_worthwhile(problem):
         return start, ""
     # It is only a first ascent: if PyMC cannot make it, the Newton steps go all the way.
@@ -225,6 +237,7 @@ def _assemble(solution: Solution, landscape: Landscape, first: str) -> Fit:
         maxima=pd.DataFrame(maxima, columns=["loglik", *labels[own]]),
         effects=_effects(solution),
         roles=problem.roles,
+        shown=tuple(problem.shown({name: value.size for name, value in values.items()})),
         method=_route(solution, first, landscape.n_starts),
         solution=solution,
     )

@@ -12,16 +12,22 @@ import xarray as xr
 from bothways.arrays import Array, Point
 from bothways.elements import Element
 from bothways.errors import require_choice
+from bothways.graph.annotations import annotation
 from bothways.graph.density import Density
 from bothways.graph.features import features, integer_range
 from bothways.graph.forward import Sampler, data_simulator
 from bothways.graph.labels import labelled
+from bothways.graph.linear import Predictor, find_predictor
 from bothways.graph.roles import Names, Roles, assign_roles
 from bothways.graph.snapshot import graph_work, resolve, snapshot
 from bothways.graph.terms import Terms
+from bothways.likelihood.information import likelihood_information, prior_information
 from bothways.likelihood.latent import Integration, Latent
 from bothways.numerics.constraint import Quantity
 from bothways.numerics.objective import Objective, Space, safe
+
+LARGEST_SHOWN_DETERMINISTIC = 12
+"""Larger Deterministics appear in summaries only when named."""
 
 
 def prepare(model: Any, likelihood: Names, prior: Names, latent: Names) -> tuple[Any, Roles]:
@@ -69,6 +75,12 @@ class Problem:
         return Latent(self.joint, home_of(self.joint), self.integration)
 
     @cached_property
+    def predictor(self) -> Predictor | None:
+        features = self.features
+        rough = features.kinked or features.multimodal or self.space.integer.any()
+        return None if rough or self.roles.latent else find_predictor(self.density)
+
+    @cached_property
     def simulate(self) -> Sampler:
         return data_simulator(self.terms)
 
@@ -97,13 +109,17 @@ class Problem:
         if not self.roles.latent:
             program = self.density.likelihood
             value, evaluate = safe(program.first, program, self.space)
-            return Objective(
+            objective = Objective(
                 value,
                 evaluate,
                 self.space,
                 self.features.kinked,
                 barrier=lambda x: self.density.barrier(x),
             )
+            if not self.predictor:
+                return objective
+            information = likelihood_information(self.density, self.predictor)
+            return replace(objective, information=information)
         current = latent or self.latent
 
         def refined(x: Array) -> Objective | None:
@@ -121,12 +137,18 @@ class Problem:
             lambda x: program(x, *weights),
             self.space,
         )
-        return Objective(value, evaluate, self.space)
+        prior = Objective(value, evaluate, self.space)
+        if not self.predictor:
+            return prior
+        separable = all(map(self.has_own_prior, self.roles.parameters))
+        return replace(prior, information=prior_information(prior, separable))
 
     def log_posterior(self, *, jacobian: bool = True, power: float = 1.0) -> Objective:
         """Likelihood to a power, times prior; with the Jacobian, a density of the coordinates."""
         prior = self.log_prior(jacobian=float(jacobian))
-        return self.objective().times(power).plus(prior.evaluate, prior.value) if power else prior
+        if not power:
+            return prior
+        return self.objective().times(power).plus(prior.evaluate, prior.value, prior.information)
 
     def has_own_prior(self, name: str) -> bool:
         """Whether each element of a parameter has a prior that involves nothing else."""
@@ -143,6 +165,37 @@ class Problem:
                 j - self.chart.segments[name].indices.start
             ]
         )
+
+    def shown(self, sizes: Mapping[str, int]) -> list[str]:
+        """What summaries cover by default: the parameters and the small Deterministics."""
+
+        def is_shown(name: str) -> bool:
+            marked = annotation(self.model[name]).shown
+            usual = name in self.roles.parameters or 0 < sizes[name] <= LARGEST_SHOWN_DETERMINISTIC
+            return usual if marked is None else marked
+
+        return list(filter(is_shown, sizes))
+
+    @cached_property
+    def principal(self) -> list[str]:
+        """What a verdict is about: the parameters, or whatever is shown in their place."""
+        marks = {name: annotation(self.model[name]).shown for name in self.density.reported}
+        own = self.roles.parameters
+        if False not in map(marks.get, own):
+            return list(own)
+        return [
+            name for name, mark in marks.items() if mark or (name in own and mark is None)
+        ] or list(own)
+
+    def in_order(self, point: Point) -> dict[str, Array]:
+        """A point with each ordered variable sorted."""
+        values = dict(point)
+        for name, value in point.items():
+            transform = self.model.rvs_to_transforms[self.model[name]]
+            steps = getattr(transform, "transform_list", [transform])
+            if any(getattr(step, "name", "") == "ordered" for step in steps):
+                values[name] = np.sort(value, axis=-1)
+        return values
 
     def mark_stepwise(self, coordinates: Array) -> None:
         self.space = replace(self.space, stepwise=self.space.stepwise | coordinates)

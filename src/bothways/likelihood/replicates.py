@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
 from bothways.arrays import Array, Point, Seed
 from bothways.errors import BothwaysError
@@ -48,10 +48,9 @@ def replicate(
         results = [_batch(problem, truth, task, shape, seeds[:1])]
         workers = effective_n_jobs(None)
         size = 10 if workers == 1 else count // (4 * workers) + 1
-        batches = (
-            delayed(_batch)(problem, truth, task, shape, seeds[k : k + size])
-            for k in range(1, count, size)
-        )
+        # PyMC's variables carry methods that loky's own pickler cannot take apart.
+        work = wrap_non_picklable_objects(lambda own: _batch(problem, truth, task, shape, own))
+        batches = (delayed(work)(seeds[k : k + size]) for k in range(1, count, size))
         for batch in Parallel(return_as="generator")(batches):
             results.append(batch)
             advance(len(batch))

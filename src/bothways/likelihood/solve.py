@@ -9,6 +9,7 @@ import numpy as np
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, ConvergenceError, listed
 from bothways.likelihood.problem import Problem
+from bothways.likelihood.special_steps import has_step, stepped
 from bothways.likelihood.starts import Starts, mixture_scales
 from bothways.numerics.objective import Objective, moved
 from bothways.numerics.peak import Peak, settle
@@ -86,13 +87,19 @@ def highest(
     extra: list[Array],
     advance: Callable[[], None] = lambda: None,
     effort: float = 1.0,
+    own_step: bool = False,
 ) -> Landscape:
     least, most = (int(np.ceil(effort * count)) for count in _restarts(problem))
     known = [*extra, *starts.marked()]
     n_scanned = 12 * len(problem.features.periodic)
 
     def restarts(around: Array) -> Iterator[Array]:
-        return chain(known, starts.scanned(objective, around), starts.varied(around))
+        return chain(
+            starts.reflected(objective, around),
+            known,
+            starts.scanned(objective, around),
+            starts.varied(around),
+        )
 
     segments = problem.chart.segments
     groups = [
@@ -107,6 +114,7 @@ def highest(
         most=most + more,
         scale_groups=groups,
         advance=advance,
+        improve=(lambda x: stepped(problem, x, 60, 1e-3)) if own_step else (lambda x: x),
     )
 
 
@@ -142,7 +150,10 @@ def refit(solution: Solution, problem: Problem, x: Array, rng: np.random.Generat
     if not problem.features.multimodal:
         basis = solution.peak.basis if solution.peak.regular else None
         peak = settle(objective, x, np.ones(len(x), bool), basis)
-    peak = peak or highest(problem, objective, x, starts, [], effort=0.2).best
+    peak = (
+        peak
+        or highest(problem, objective, x, starts, [], effort=0.2, own_step=has_step(problem)).best
+    )
     if peak is None:
         raise not_converged(problem)
     return Solution(problem, objective, peak)

@@ -58,16 +58,9 @@ class Starts:
         return {}
 
     def _from_prior(self, around: Array) -> Array:
-        return self._coordinates(self._sorted(self._prior_draw()), self._jittered(around, 1.0))
-
-    def _sorted(self, point: dict[str, Array]) -> dict[str, Array]:
-        model = self.problem.model
-        for name, value in point.items():
-            transform = model.rvs_to_transforms[model[name]]
-            steps = getattr(transform, "transform_list", [transform])
-            if any(getattr(step, "name", "") == "ordered" for step in steps):
-                point[name] = np.sort(value, axis=-1)
-        return point
+        return self._coordinates(
+            self.problem.in_order(self._prior_draw()), self._jittered(around, 1.0)
+        )
 
     def _jittered(self, around: Array, spread: float) -> Array:
         size = np.maximum(np.abs(around), np.abs(self.space.home))
@@ -94,7 +87,7 @@ class Starts:
                 pool, shape = (data, value.shape[:-1]) if rows else (data.ravel(), value.shape)
                 picks = pool[self.rng.integers(len(pool), size=shape)]
                 point[name] = picks + 1e-2 * data.std() * self.rng.normal(size=value.shape)
-        return self._coordinates(self._sorted(point), around)
+        return self._coordinates(self.problem.in_order(point), around)
 
     def marked(self) -> Iterator[Array]:
         model = self.problem.model
@@ -104,6 +97,19 @@ class Starts:
                 name: np.asarray(own[k % len(own)]) for name, own in starts.items() if len(own)
             }
             yield np.clip(at_values(self.problem, point, "starts"), -1e100, 1e100)
+
+    def reflected(self, objective: Objective, around: Array) -> Iterator[Array]:
+        """The point with all signs changed, or one variable's, wherever that is about as likely."""
+        signed, top = ~self.space.logarithmic & ~self.space.stepwise, objective.value(around)
+        for span in [slice(None), *(s.indices for s in self.problem.chart.segments.values())][:12]:
+            x = around.copy()
+            x[span] *= np.where(signed[span], -1, 1)
+            halfway = (x + around) / 2
+            if (
+                objective.value(x) > top - 10
+                and objective.value(halfway) < objective.value(x) - 0.5
+            ):
+                yield x
 
     def scanned(self, objective: Objective, around: Array) -> Iterator[Array]:
         """Starts from a fine scan of each frequency across its prior's range."""

@@ -86,7 +86,7 @@ def verdict(
     problem, peak = flat.problem, landscape.best
     assert peak
     labels, values = [element.label for element in elements], estimates.values
-    own = estimates.status[: flat.n_parameters]
+    own = np.where(flat.principal, estimates.status, Status.OK)
     sentences = []
     running = [
         f"{labels[k]} goes to {values[k]:+g}".replace("+0", "0")

@@ -82,7 +82,23 @@ def _symmetric(basis: Array, products: Array) -> Array:
     return (hessian + hessian.T) / 2
 
 
+def _from_information(information: Array, free: Array) -> Curvature | None:
+    """The curvature from a known Hessian, unless that is too near singular to be trusted."""
+    own, scales = information[np.ix_(free, free)], np.ones(len(free))
+    if not np.all(np.isfinite(own)) or not np.all(np.diag(own) > 0):
+        return None
+    scales[free] = np.diag(own) ** -0.5
+    bends, axes = np.linalg.eigh(own * scales[free] * scales[free, None])
+    basis = np.zeros((len(free), len(bends)))
+    basis[free] = scales[free, None] * axes / np.sqrt(np.abs(bends))
+    return Curvature(basis, np.ones(len(bends)), scales) if bends[0] > 1e-9 else None
+
+
 def measure(objective: Objective, x: Array, free: Array, guess: Array | None = None) -> Curvature:
+    if objective.information and free.any():
+        known = _from_information(objective.information(x), free)
+        if known and np.all(known.scales[objective.space.logarithmic] < 1):
+            return known
     basis, products, scales = axis_scales(objective, x, free, guess)
     dead = ~np.any(products, axis=1)
     limits = np.where(dead, scales, scales * _LONGEST_IN_CONDITIONAL_ERRORS)
@@ -108,6 +124,8 @@ def measure(objective: Objective, x: Array, free: Array, guess: Array | None = N
 
 def hessian_in(objective: Objective, x: Array, basis: Array, step: float = STEP) -> Array:
     """Minus the Hessian in a basis; zero along any direction in which a step leaves the support."""
+    if objective.information:
+        return _symmetric(basis, objective.information(x) @ basis)
     products = np.zeros_like(basis)
     for k, column in enumerate(basis.T):
         products[:, k] = _product(objective, x, column, step)

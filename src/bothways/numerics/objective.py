@@ -49,9 +49,17 @@ class Objective:
     """For an approximation: a closer one, if this is not accurate enough at ``x``."""
     barrier: Evaluate | None = None
     """A smooth function that falls to minus infinity wherever the objective meets a known wall."""
+    information: Callable[[Array], Array] | None = None
+    """Minus the whole Hessian, where that costs less than differences of the gradient."""
 
-    def plus(self, term: Evaluate, alone: Value | None = None) -> "Objective":
-        """Add a term; ``alone`` gives its value more cheaply than with its gradient."""
+    def plus(
+        self,
+        term: Evaluate,
+        alone: Value | None = None,
+        bend: Callable[[Array], Array] | None = None,
+    ) -> "Objective":
+        """Add a term; ``alone`` gives its value cheaply, and ``bend`` its information."""
+        own = self.information
 
         def evaluate(x: Array) -> tuple[float, Array]:
             (value, gradient), (extra, slope) = self.evaluate(x), term(x)
@@ -64,7 +72,10 @@ class Objective:
         def value(x: Array) -> float:
             return _defined(self.value(x) + (alone(x) if alone else term(x)[0]))
 
-        return replace(self, value=value, evaluate=evaluate, refined=refined)
+        information = (lambda x: own(x) + bend(x)) if own and bend else None
+        return replace(
+            self, value=value, evaluate=evaluate, refined=refined, information=information
+        )
 
     def times(self, power: float) -> "Objective":
         if power == 1:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, Summit, climb, off_plateau
+from bothways.numerics.concave import concave_peak
 from bothways.numerics.curvature import STEP, Curvature, axis_scales, hessian_in, measure
 from bothways.numerics.edges import find_edges
 from bothways.numerics.objective import FAR_OUT, Objective, is_noisy, moved
@@ -31,6 +32,8 @@ class Peak:
     ridge: Ridge | None = None
     cornered: bool = False
     """The maximum is at a corner, so ``basis`` is empty and curvature means nothing."""
+    concave: bool = False
+    """The whole Hessian was negative at every step of the climb, so there is no other maximum to seek."""
 
     @property
     def regular(self) -> bool:
@@ -152,6 +155,10 @@ def ascend(
 
 def settle(objective: Objective, x: Array, free: Array, basis: Array | None = None) -> Peak | None:
     """The classified local maximum above ``x``, or None if the search did not converge."""
+    if objective.information and free.all() and (concave := concave_peak(objective, x)):
+        x, curved, ridge = concave
+        x = _polished(objective, x, curved)
+        return replace(bare_peak(x, objective.value(x)), basis=curved, ridge=ridge, concave=True)
     peak = bare_peak(x, objective.value(x))
     if np.any(free & objective.space.stepwise):
         x, walls, endless = centre_steps(objective, best_steps(objective, x, free), free)

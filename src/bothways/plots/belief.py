@@ -76,9 +76,8 @@ def _single(label: str, belief: Point) -> Panel:
         for n in ("prior", "likelihood", "posterior")
         if n in lines and belief["integer"] and len(x) <= 40
     }
-    return Panel(
-        label, lines, {"posterior": band}, dots, x_label=label, title=_title(mle), y_ticks={}
-    )
+    title = "\n".join(filter(None, [_title(mle), "normal approximation" * ("normal" in belief)]))
+    return Panel(label, lines, {"posterior": band}, dots, x_label=label, title=title, y_ticks={})
 
 
 def _within(belief: Point, stretch: Array, dropped: tuple[str, ...]) -> Point:

@@ -159,8 +159,9 @@ def draw_panels(
         3.3 * columns + 2.0 + 1.2 * (columns == 1),
         height * -(-len(panels) // columns) + 0.5 * (len(panels) == 1),
     )
-    figure = {"figsize": size, "figsize_units": "inches"}
-    figure |= {"layout": "constrained"} if backend == "matplotlib" else {}
+    figure: dict[str, Any] = {"figsize": [round(100 * n) for n in size], "figsize_units": "dots"}
+    if backend == "matplotlib":
+        figure = {"figsize": size, "figsize_units": "inches", "layout": "constrained"}
     dashes = [
         _DASHES.get(backend, {}).get(styles[source][1], styles[source][1]) for source in sources
     ]

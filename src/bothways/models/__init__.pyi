@@ -1,0 +1,2 @@
+from . import linkage as linkage
+from . import repertoire as repertoire

@@ -1,0 +1,13 @@
+from .crosses import cross as cross
+from .crosses import intercross as intercross
+from .declare import model as model
+from .dropping import gene_drop_test as gene_drop_test
+from .dropping import simulate as simulate
+from .figures import plot_lod_curve as plot_lod_curve
+from .figures import plot_scan as plot_scan
+from .reading import read as read
+from .scores import lod_scores as lod_scores
+from .scores import mod_scores as mod_scores
+from .scores import scan as scan
+from .study import Disease as Disease
+from .study import Study as Study

@@ -1,0 +1,74 @@
+"""Pictures of a linkage scan."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bothways.models.canvas import BLACK, BLUE, GREY, ORANGE, canvas, text
+from bothways.models.linkage.scores import lod_scores
+from bothways.models.linkage.study import Study
+
+GENOME_WIDE_LOD = 3.3
+
+
+def plot_scan(table: pd.DataFrame) -> Figure:
+    """The table of :func:`scan` along the map, chromosome after chromosome."""
+    figure, (lods, posterior) = canvas(2, 1, (9, 2.3), sharex=True, height_ratios=[3, 2])
+    mapped = table["position"].notna().all()
+    table = table.assign(x=table["position"] if mapped else np.arange(1.0, len(table) + 1))
+    groups, offset, middles = table.groupby("chromosome", sort=False), 0.0, {}
+    for name, own in groups if mapped and groups.ngroups > 1 else ():
+        table.loc[own.index, "x"] = x = own["x"] - own["x"].min() + offset
+        middles[x.min() / 2 + x.max() / 2], offset = text(name), x.max() + (0.1 * np.ptp(x) or 1)
+    size, silent = 4 if len(table) < 100 else 2, table["max_lod"].isna()
+    lods.plot(table["x"], table["hlod"], "^", color=ORANGE, markersize=size + 1, label="HLOD")
+    lods.plot(table["x"], table["max_lod"], "o", color=BLUE, markersize=size, label="maximum LOD")
+    if silent.any():
+        lods.plot(
+            table["x"][silent],
+            np.full(silent.sum(), 0.02),
+            "|",
+            color=GREY,
+            transform=lods.get_xaxis_transform(),
+            label="uninformative",
+        )
+    lods.axhline(
+        GENOME_WIDE_LOD, color=BLACK, linestyle=":", linewidth=1, label="genome-wide threshold"
+    )
+    if not silent.all():
+        best = table["max_lod"].idxmax()
+        lods.annotate(
+            text(best), table.loc[best, ["x", "max_lod"]], (5, 2), textcoords="offset points"
+        )
+    lods.set_ylabel("LOD score")
+    lods.margins(y=0.12)
+    posterior.plot(table["x"], table["ppl"], "o", color=BLUE, markersize=size)
+    posterior.set(ylabel="posterior probability\nof linkage", ylim=(-0.05, 1.05))
+    posterior.set_xlabel(
+        "chromosome" if middles else "map position" if mapped else "marker, in file order"
+    )
+    if middles:
+        posterior.set_xticks(list(middles), list(middles.values()))
+    figure.legend(
+        *lods.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+    )
+    return figure
+
+
+def plot_lod_curve(study: Study, marker: str) -> Figure:
+    """The LOD score against the recombination fraction, for each family and for all."""
+    lods = lod_scores(
+        study, np.linspace(0, 0.5, 63), markers=[marker], by_family=True, progressbar=False
+    )[0]
+    total = lods.sum("family", skipna=False)
+    figure, axes = canvas(size=(6, 3.4))
+    axes.plot(lods["theta"], lods.T, color=GREY, linewidth=0.6)[0].set_label("each family")
+    axes.plot(lods["theta"], total, color=BLUE, linewidth=2, label="all families")
+    top = max(float(lods.max()), float(total.max()), 1.0)
+    axes.set(
+        xlabel="recombination fraction",
+        ylabel=f"LOD score at {text(marker)}",
+        ylim=(-max(2, top / 4), 1.1 * top),
+    )
+    axes.legend(frameon=False)
+    return figure

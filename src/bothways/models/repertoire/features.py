@@ -1,0 +1,180 @@
+"""Turn sequences into a sparse matrix of features."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bothways.arrays import Array
+from bothways.errors import BothwaysError, listed, require_choice
+from bothways.models.inputs import as_series, refuse_rows, same_rows, vector
+from bothways.models.repertoire.genes import merged_genes
+from bothways.models.repertoire.reading import (
+    LONGEST_JUNCTION,
+    by_value,
+    call_genes,
+    read,
+    standard_columns,
+)
+
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+KINDS = ("length", "position", "vj", "v", "j")
+MOST_ROWS = 10_000_000
+
+type Own = Mapping[str, Callable[[pd.DataFrame], Any]]
+
+
+def sequences(source: Any, name: str, genes: bool) -> pd.DataFrame:
+    """A file, a table or a list of junctions as a checked table. No row of a table is dropped."""
+    if isinstance(source, str | os.PathLike):
+        source = read(source)
+    if not isinstance(source, pd.DataFrame):
+        source = as_series(source, name).to_frame("junction_aa")
+    if not 0 < len(source) <= MOST_ROWS:
+        raise BothwaysError(f"'{name}' has {len(source)} rows; it needs from 1 to {MOST_ROWS}.")
+    table = call_genes(standard_columns(source), source.attrs.get("species", "homosapiens"), True)
+    needed = ["junction_aa", *(["v_call", "j_call"] if genes else [])]
+    if missing := [column for column in needed if column not in table]:
+        raise BothwaysError(
+            f"'{name}' has no column {listed(missing)}; it has {listed(source, 20)}."
+        )
+    remedy = "(repertoire.read drops other rows, and counts them)"
+    junctions = table["junction_aa"] = table["junction_aa"].str.upper()
+    usable = junctions.str.fullmatch(f"[{AMINO_ACIDS}]{{1,{LONGEST_JUNCTION}}}").astype(bool)
+    refuse_rows(
+        ~usable,
+        junctions,
+        f"The junctions of '{name}' must be up to {LONGEST_JUNCTION} amino acids {remedy}",
+    )
+    for column in needed[1:]:
+        refuse_rows(
+            table[column] == "", table[column], f"Every row of '{name}' needs a {column} {remedy}"
+        )
+    kept = [
+        column
+        for column in ("junction_aa", "v_call", "j_call", "v_ties", "j_ties")
+        if column in table
+    ]
+    return source.assign(**{column: table[column].array for column in kept})
+
+
+def _position_codes(junctions: pd.Series, lengths: Array) -> tuple[list[str], Array]:
+    """Position 1 is the cysteine and -1 the last residue. Past a junction's end the code is -1."""
+    width, lookup = int(lengths.max()), np.full(256, -1, np.int16)
+    lookup[list(AMINO_ACIDS.encode())] = np.arange(20)
+    letters = lookup[junctions.to_numpy().astype(f"S{width}").view(np.uint8).reshape(-1, width)]
+    codes = np.full((len(letters), 2 * width), -1, np.int16)
+    codes[:, :width] = letters
+    for length in np.unique(lengths).tolist():
+        rows = lengths == length
+        codes[rows, width : width + length] = letters[rows, :length][:, ::-1]
+    np.add(codes, 20 * np.arange(2 * width, dtype=np.int16), out=codes, where=codes >= 0)
+    places = [*range(1, width + 1), *range(-1, -width - 1, -1)]
+    return [f"position {place} {acid}" for place in places for acid in AMINO_ACIDS], codes
+
+
+@dataclass(frozen=True)
+class Features:
+    kinds: tuple[str, ...]
+    motifs: tuple[str, ...]
+    own: Own
+    merged: dict[str, str] = field(default_factory=dict)
+    """The common name of each gene that the sequencing cannot tell from another."""
+
+    @classmethod
+    def chosen(
+        cls, features: Sequence[str] | None, motifs: Sequence[str], own: Own | None
+    ) -> "Features":
+        default = () if motifs or own else KINDS[:3]
+        kinds, motifs = (
+            [x] if isinstance(x, str) else x
+            for x in (default if features is None else features, motifs)
+        )
+        for kind in kinds:
+            require_choice("Each of features", kind, KINDS)
+        for motif in motifs:
+            try:
+                re.compile(motif)
+            except (re.error, TypeError) as error:
+                raise BothwaysError(
+                    f"The motif {motif!r} is not a regular expression: {error}."
+                ) from None
+        names = [*motifs, *(own or {})]
+        if len(set(names)) < len(names) or not (kinds or names):
+            raise BothwaysError("Give at least one feature or motif, and none twice.")
+        return cls(tuple(kind for kind in KINDS if kind in kinds), tuple(motifs), dict(own or {}))
+
+    @property
+    def uses_genes(self) -> bool:
+        return bool({"vj", "v", "j"} & set(self.kinds))
+
+    def merging(self, *tables: pd.DataFrame) -> "Features":
+        """These features, with the genes that any table often leaves tied counted as one."""
+        if not self.uses_genes:
+            return self
+        return replace(
+            self,
+            merged=merged_genes([(t[f"{g}_call"], t[f"{g}_ties"]) for t in tables for g in "vj"]),
+        )
+
+    def genes(self, table: pd.DataFrame, gene: str) -> pd.Series:
+        return by_value(table[f"{gene}_call"], lambda name: self.merged.get(name, name))
+
+    def _categories(self, table: pd.DataFrame, kind: str) -> tuple[list[str], Array]:
+        lengths = table["junction_aa"].str.len().to_numpy(int)
+        if kind == "position":
+            return _position_codes(table["junction_aa"], lengths)
+        if kind == "length":
+            return [f"length {n}" for n in range(lengths.max() + 1)], lengths[:, None]
+        names = (
+            self.genes(table, kind)
+            if kind != "vj"
+            else self.genes(table, "v") + " " + self.genes(table, "j")
+        )
+        codes, distinct = pd.factorize(names, sort=True)
+        return [f"{kind.upper()} {name}" for name in distinct], codes[:, None]
+
+    def encode(self, table: pd.DataFrame) -> tuple[list[str], sparse.csr_array]:
+        """The features' labels and their matrix. Categories that no row has are left out."""
+        blocks = [self._categories(table, kind) for kind in self.kinds]
+        junctions = table["junction_aa"].tolist() if self.motifs else []
+        for motif in self.motifs:
+            search = re.compile(motif).search
+            blocks.append(
+                ([motif], np.array([0 if search(text) else -1 for text in junctions])[:, None])
+            )
+        labels: list[str] = []
+        columns = np.empty((len(table), sum(codes.shape[1] for _, codes in blocks)), np.int16)
+        start = 0
+        for k, (names, codes) in enumerate(blocks):
+            used = np.full(len(names) + 1, k >= len(self.kinds))
+            for column in codes.T:
+                used[column] = True
+            if len(labels) + used.sum() > 2**15:
+                raise BothwaysError(
+                    "There are over 32,000 features; check that the gene columns hold genes."
+                )
+            renumbered = np.append(len(labels) + np.cumsum(used[:-1]) - 1, -1).astype(np.int16)
+            for column in codes.T:
+                columns[:, start], start = renumbered[column], start + 1
+            labels += [name for name, kept in zip(names, used, strict=False) if kept]
+        present = columns >= 0
+        indices, starts = (
+            columns[present].astype(np.int32),
+            np.append(0, present.sum(axis=1).cumsum()),
+        )
+        design = sparse.csr_array(
+            (np.ones(len(indices)), indices, starts.astype(np.int32)), (len(table), len(labels))
+        )
+        if not self.own:
+            return labels, design
+        values = {name: vector(function(table), name) for name, function in self.own.items()}
+        same_rows(table=table, **values)
+        return [*labels, *values], sparse.hstack(
+            [design, sparse.csr_array(np.column_stack(list(values.values())))], "csr"
+        )

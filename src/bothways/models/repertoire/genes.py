@@ -1,0 +1,67 @@
+"""Gene calls as IMGT names, and genes that a pipeline cannot tell apart."""
+
+import re
+from functools import cache
+
+import pandas as pd
+import tidytcells
+from scipy.cluster.hierarchy import DisjointSet
+
+MISSING = {"", "na", "n/a", "nan", "none", "null", "no data", "unknown", "unresolved", "."}
+_OFTEN_TIED = 0.2
+
+
+@cache
+def _known(species: str) -> frozenset[str]:
+    receptors = set(tidytcells.tr.query(species=species, precision="gene"))
+    return frozenset(
+        receptors | set(tidytcells.ig.query(precision="gene") if species == "homosapiens" else ())
+    )
+
+
+def is_known(gene: str, species: str) -> bool:
+    return gene in _known(species)
+
+
+@cache
+def _imgt(call: str, species: str) -> str:
+    name = re.sub(r"[*(].*", "", call).strip().upper()
+    name = re.sub(r"^.*\s(?=TC?R|IG)", "", name.removesuffix(" F"))
+    name = re.sub(r"(?<!\d)0+(?=\d)", "", name.replace("TCR", "TR"))
+    name = re.sub(r"-OR(\d+)_", r"/OR\1-", name)
+    # Only a spelling is corrected: the library would also turn a family into its first gene.
+    guess = name
+    if not is_known(name, species):
+        chain = tidytcells.ig if name.startswith("IG") else tidytcells.tr
+        guess = (
+            chain.standardize(name, species=species, precision="gene", log_failures=False) or name
+        )
+    return name if guess == f"{name}-1" and is_known(f"{name}-2", species) else guess
+
+
+def genes_in(call: str, species: str) -> list[str]:
+    """The distinct genes in one cell, best first. Scored hits after the first are not ties."""
+    if call.strip().casefold() in MISSING:
+        return []
+    calls = [part for part in re.split(r"[,;|]| or ", call) if part.strip()][
+        : 1 if "(" in call else None
+    ]
+    names = []
+    for part in calls:
+        # Adaptive writes two genes as TCRBV12-03/12-04.
+        both = re.fullmatch(r"\s*(\D+)(\d+-\d+)/(\d+-\d+).*", part)
+        names += [both[1] + both[2], both[1] + both[3]] if both else [part]
+    return list(dict.fromkeys(_imgt(name, species) for name in names))
+
+
+def merged_genes(columns: list[tuple[pd.Series, pd.Series]]) -> dict[str, str]:
+    """A common name for each group of genes that are often called together, given calls and ties."""
+    groups = DisjointSet()
+    for calls, ties in columns:
+        totals = calls.value_counts()
+        for tie, count in ties[ties != ""].value_counts().items():
+            genes = tie.split(",")
+            for gene in genes if count >= max(2, _OFTEN_TIED * totals[genes[0]]) else ():
+                groups.add(gene)
+                groups.merge(genes[0], gene)
+    return {gene: ",".join(sorted(group)) for group in groups.subsets() for gene in group}
