@@ -5,7 +5,8 @@ import numpy as np
 from bothways.arrays import Array
 from bothways.bayes.nuts import Geometry
 from bothways.likelihood.problem import Problem
-from bothways.likelihood.solve import MOST_COORDINATES, highest
+from bothways.likelihood.solve import MOST_COORDINATES, Solution, highest
+from bothways.likelihood.special_steps import has_step
 from bothways.likelihood.starts import Starts
 from bothways.numerics.curvature import measure
 from bothways.numerics.integrate import log_volume
@@ -42,12 +43,32 @@ def _fixed_walls(objective: Objective, peak: Peak, rng: np.random.Generator) -> 
 
 
 def shape_of(
-    problem: Problem, objective: Objective, x: Array, rng: np.random.Generator
+    problem: Problem,
+    objective: Objective,
+    x: Array,
+    rng: np.random.Generator,
+    fit: Solution | None = None,
 ) -> Geometry:
     if len(x) > MOST_COORDINATES:
         return Geometry([x], None)
     effort = 0.5 if problem.features.multimodal else 0.3
-    landscape = highest(problem, objective, x, Starts(problem, rng), [], effort=effort)
+    others: list[Array] = []
+    if fit and np.isfinite(fit.peak.value) and not fit.peak.ridge and not fit.peak.walls.any():
+        # The likelihood has been searched, so only the prior can add a mode. Labels stay the MLE's.
+        home, at_edge = objective.space.home, fit.peak.edges != 0
+        inside = np.where(at_edge, home + 3 * fit.peak.edges, fit.peak.x)
+        if objective.value(inside) > -np.inf:
+            others = [
+                *(at for at, _ in fit.rivals),
+                *fit.mirrors,
+                *([] if problem.features.mixture else [x]),
+            ]
+            x, effort = inside, 0.0
+    starts, own_step = (
+        Starts(problem, rng),
+        effort > 0 and problem.features.mixture and has_step(problem),
+    )
+    landscape = highest(problem, objective, x, starts, others, effort=effort, own_step=own_step)
     peak = landscape.best
     if peak is None or peak.collapsed.any() or peak.ridge or peak.edges.any():
         return Geometry([x], None)

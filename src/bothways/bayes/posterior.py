@@ -19,6 +19,7 @@ from bothways.errors import BothwaysError, SamplingWarning, listed
 from bothways.graph.program import Program
 from bothways.graph.roles import Names
 from bothways.likelihood.problem import Problem, prepare
+from bothways.likelihood.solve import Solution
 
 MOST_STORED = 100_000_000
 """The most numbers (draws times rows) kept for the pointwise log-likelihood, unless asked for."""
@@ -151,9 +152,10 @@ def sample_problem(
     log_likelihood: bool | None,
     random_seed: Seed,
     progressbar: bool,
+    fit: Solution | None = None,
 ) -> tuple[xr.DataTree, Chains]:
     rng, roles = np.random.default_rng(random_seed), problem.roles
-    chains = run_chains(problem, settings, initvals or {}, rng, progressbar)
+    chains = run_chains(problem, settings, initvals or {}, rng, progressbar, fit)
     density, x, total = chains.density, chains.x, settings.chains * settings.draws
     free = [name for name in problem.terms.values if name in density.chart.names]
     derived = density.derived(free)

@@ -10,6 +10,9 @@ from bothways.graph.forward import forward_sampler, improper, reshaped
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.starts import Starts
 
+_MOST_SAMPLED = 100
+"""With more parameters, a prior that needs a sampler of its own gets no draws."""
+
 
 def _stacked(points: list[dict[str, Array]]) -> dict[str, Array]:
     return {name: np.array([point[name] for point in points])[None] for name in points[0]}
@@ -32,7 +35,12 @@ def prior_draws(
     points: list[dict[str, Array]] = [{}] * count
     given: list[str] = []
     hidden = problem.roles.latent + problem.roles.predicted
-    if distorted and not unknown and not problem.space.integer.any():
+    if (
+        distorted
+        and not unknown
+        and not problem.space.integer.any()
+        and problem.chart.size <= _MOST_SAMPLED
+    ):
         drawn = prior_coordinates(problem, count, rng)
         points, given = (
             [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])],

@@ -11,13 +11,14 @@ import pymc as pm
 import xarray as xr
 
 from bothways.arrays import Array
-from bothways.bayes import laplace
+from bothways.bayes import laplace, one_integer
 from bothways.bayes.geometry import shape_of
 from bothways.bayes.nuts import Geometry, Settings, nuts
 from bothways.graph.annotations import annotation
 from bothways.graph.density import Density
 from bothways.graph.snapshot import graph_work
 from bothways.likelihood.problem import Problem, space_of
+from bothways.likelihood.solve import Solution
 from bothways.likelihood.starts import Starts, at_values
 from bothways.numerics.objective import Objective, safe
 from bothways.progress import is_shown
@@ -49,16 +50,10 @@ def whole_density(problem: Problem) -> Density:
 def log_posterior(problem: Problem, density: Density) -> Objective:
     program, space = density.posterior, space_of(density)
     value, evaluate = safe(program.first, program, space)
-    whole = (
-        problem.log_posterior().information if problem.predictor and not density.hidden else None
-    )
+    if not density.hidden and problem.predictor:
+        return replace(problem.log_posterior(), value=value, evaluate=evaluate)
     return Objective(
-        value,
-        evaluate,
-        space,
-        problem.features.kinked,
-        barrier=lambda x: density.barrier(x),
-        information=whole,
+        value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x)
     )
 
 
@@ -136,18 +131,22 @@ def run_chains(
     initvals: Mapping[Any, Any],
     rng: np.random.Generator,
     progressbar: bool,
+    fit: Solution | None = None,
 ) -> Chains:
     density = whole_density(problem)
     objective = log_posterior(problem, density)
     x = _first_point(problem, density, objective, initvals, rng)
     geometry = Geometry([x], None)
     if not density.hidden:
-        geometry = shape_of(problem, objective, x, rng)
+        geometry = shape_of(problem, objective, x, rng, fit)
     marks = {annotation(problem.model[name]).sampler for name in problem.roles.parameters}
     if settings.sampler == "laplace" or (settings.sampler == "auto" and "laplace" in marks):
         return Chains(
             density, laplace.laplace_draws(geometry, settings, rng), xr.Dataset(), laplace.NAME, []
         )
+    if density.chart.integer.tolist() == [True]:
+        drawn, stats = one_integer.integer_draws(objective, geometry.centres[0], settings, rng)
+        return Chains(density, drawn, stats, one_integer.NAME, [])
     if density.chart.integer.any():
         drawn, stats = _step_methods(
             problem, density, geometry.centres[0], settings, rng, progressbar

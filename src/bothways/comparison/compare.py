@@ -80,7 +80,9 @@ def compare(
     problem = Problem(*prepare(model, likelihood, prior, latent), integration)
     fit = fit_problem(problem, latent is None, initvals, method, 0, progressbar)
     _refuse_improper_posterior(fit, problem)
-    tree, drawn = sample_problem(problem, settings, initvals, log_likelihood, seed, progressbar)
+    tree, drawn = sample_problem(
+        problem, settings, initvals, log_likelihood, seed, progressbar, fit.live()
+    )
     totals = np.asarray(
         tree["sample_stats"]["total_log_likelihood"] if is_sampled(tree) else -np.inf
     )

@@ -168,7 +168,7 @@ def _normal_belief(fit: Fit, tree: xr.DataTree, element: Element) -> dict[str, A
     before = element.of(tree["prior"].dataset, 2) if has_prior else np.array([-1e30, 1e30])
     bulk = draws.mean() + np.array([-4, 4]) * draws.std()
     reach = np.append(
-        bulk, np.clip(mle + np.array([-3, 3]) * error, *(bulk + [-3, 3] * np.ptp(bulk)))
+        bulk, np.clip(mle + np.array([-3, 3]) * error, *(bulk + np.array([-3, 3]) * np.ptp(bulk)))
     )
     x = np.linspace(np.nanmin(reach), np.nanmax(reach), 200)
     prior, posterior = (-0.5 * ((x - own.mean()) / own.std()) ** 2 for own in (before, draws))
@@ -192,8 +192,12 @@ def belief(analysis: Analysis, fit: Fit, tree: xr.DataTree, element: Element) ->
     """Log curves of prior, integrated likelihood and posterior, each up to a constant."""
     problem = analysis.problem
     if not is_sampled(tree) or (
-        problem.chart.size > MOST_PROFILED
-        and (problem.axis_of(element) is None or problem.size_of_data * problem.chart.size > 1e8)
+        fit.is_large
+        and (
+            problem.axis_of(element) is None
+            or problem.size_of_data * problem.chart.size > 1e8
+            or fit.df <= MOST_PROFILED
+        )
     ):
         return _normal_belief(fit, tree, element)
     canvas = Canvas(analysis, fit, tree, element)

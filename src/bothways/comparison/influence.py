@@ -19,6 +19,11 @@ _CONFLICT_BELOW = 0.01
 _MATTERS_FROM_SHARE, _MATTERS_FROM_PULL, _MATTERS_FROM_PSENSE = 0.1, 0.25, 0.05
 
 
+def untied(logs: Array) -> Array:
+    """Log densities with ties broken, as Pareto smoothing fails on the equal tails of discrete draws."""
+    return logs + 1e-10 * np.random.default_rng(0).random(logs.shape[:2] + (1,) * (logs.ndim - 2))
+
+
 def power_scaling(tree: xr.DataTree, draws: Array, priors: list[str]) -> dict[str, Array]:
     """ArviZ's sensitivity of each row of ``draws`` to the parameters' prior and to the likelihood."""
     dims = ("chain", "draw")
@@ -34,7 +39,8 @@ def power_scaling(tree: xr.DataTree, draws: Array, priors: list[str]) -> dict[st
         np.ptp(draws, axis=(1, 2)) > 1e-12 * np.abs(draws).max(axis=(1, 2))
     )
     groups = {
-        f"log_{group}": xr.Dataset({"total": (dims, total)}) for group, total in totals.items()
+        f"log_{group}": xr.Dataset({"total": (dims, untied(total))})
+        for group, total in totals.items()
     }
     small = xr.DataTree.from_dict(
         groups | {"posterior": xr.Dataset({"q": (("element", *dims), draws[usable])})}

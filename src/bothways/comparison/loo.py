@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bothways.arrays import Array, Point
+from bothways.comparison.influence import untied
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def loo_of(rows: Point, counts: dict[str, Array | None], posterior: xr.Dataset) 
     )
     matrix = np.concatenate(matrices, axis=-1)
     varies = np.ptp(matrix, axis=(0, 1)) > 0
-    likelihood = xr.Dataset({"rows": (("chain", "draw", "row"), matrix[..., varies])})
+    likelihood = xr.Dataset({"rows": (("chain", "draw", "row"), untied(matrix[..., varies]))})
     with warnings.catch_warnings(action="ignore"):
         found = azs.loo(
             xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}),

@@ -13,7 +13,7 @@ from bothways.comparison.reporting import replicated_data
 from bothways.comparison.result import Comparison, Provenance
 from bothways.errors import BetterMaximumError, BothwaysError
 from bothways.graph.roles import Roles
-from bothways.likelihood.fit import MOST_PROFILED, Fit
+from bothways.likelihood.fit import Fit
 from bothways.likelihood.intervals import Interval
 from bothways.likelihood.status import Status
 from bothways.netcdf import RECORD, opened, record_of, write
@@ -33,7 +33,7 @@ def _precompute(result: Comparison) -> None:
     for element in chosen(result, None, None):
         result.belief(element)
         try:
-            if result.mle.df <= MOST_PROFILED:
+            if not result.mle.is_large:
                 result.mle.profile_curve(element)
         except BetterMaximumError:
             raise

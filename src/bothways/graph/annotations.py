@@ -24,6 +24,7 @@ class Annotation:
     simulate: Callable[..., ArrayLike] | None = None
     step: Step | None = None
     shown: bool | None = None
+    mixture: bool | None = None
     sampler: Literal["laplace"] | None = None
 
 
@@ -36,6 +37,7 @@ def annotate[V](
     simulate: Callable[..., ArrayLike] | None = None,
     step: Step | None = None,
     shown: bool | None = None,
+    mixture: bool | None = None,
     sampler: Literal["laplace"] | None = None,
 ) -> V:
     """Record, once and in the model, something that bothways cannot work out from the graph.
@@ -51,7 +53,8 @@ def annotate[V](
         For a likelihood term whose elements each stand for several identical rows, and are
         already multiplied by that number: the numbers. BIC and LOO then count the original rows.
     starts
-        For a parameter: values from which the search for the maximum should also start.
+        For a parameter: values from which the search for the maximum should also start. They
+        replace any scan of frequencies, and with a ``step`` they replace the random restarts too.
     simulate
         For an observed variable that PyMC cannot draw from: ``simulate(rng, **parameters)``
         returns new data of the observed shape.
@@ -62,6 +65,9 @@ def annotate[V](
     shown
         Whether summaries, plots and verdicts cover this parameter or Deterministic by default.
         Hide redundant parameters, and show an identified function of them instead.
+    mixture
+        For a mixture that is hidden inside an Op: True on the observed variable, or on the
+        parameter that holds the components' scales, whose spikes are then not taken for the MLE.
     sampler
         ``"laplace"`` on any parameter makes that approximation the model's default posterior.
 
@@ -78,7 +84,7 @@ def annotate[V](
             raise BothwaysError(f"The counts of '{variable}' must be positive; drop empty rows.")
     require_choice("sampler", sampler, [None, "laplace"])
     given = {"role": role, "counts": counts, "starts": starts, "simulate": simulate}
-    given |= {"step": step, "shown": shown, "sampler": sampler}  # type: ignore[dict-item]
+    given |= {"step": step, "shown": shown, "mixture": mixture, "sampler": sampler}  # type: ignore[dict-item]
     changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     variable.tag.bothways = replace(annotation(variable), **changes)
     return variable

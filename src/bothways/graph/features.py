@@ -10,9 +10,10 @@ from pytensor.graph import Variable
 from pytensor.graph.traversal import toposort, walk
 
 from bothways.arrays import Array
+from bothways.graph.annotations import annotation
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import rewritten
-from bothways.graph.supports import as_plain, distribution, family, transform_of
+from bothways.graph.supports import as_plain, distribution, family, is_positive
 from bothways.graph.terms import Terms, substitute
 
 _CORNERS = (
@@ -65,10 +66,11 @@ def features(terms: Terms) -> Features:
     mixture |= any("int" in terms.values[name].dtype for name in roles.latent)
     periodic = [name for name in terms.inputs_of(angles) if name in roles.parameters]
     scales = [
-        name
-        for name in terms.inputs_of(divisors)
-        if getattr(transform_of(terms.model, terms.model[name]), "name", None) == "log"
+        name for name in terms.inputs_of(divisors) if is_positive(terms.model, terms.model[name])
     ]
+    marked = [variable.name for variable in terms.model.basic_RVs if annotation(variable).mixture]
+    if marked:
+        mixture, scales = True, [name for name in marked if name in roles.parameters]
     multimodal = mixture or bool(periodic or families & _MANY_MODES)
     return Features(kinked, mixture, multimodal, periodic, scales)
 

@@ -11,6 +11,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from bothways.graph.density import NO_GRADIENT, Density, total
 from bothways.graph.program import Program, rewritten
 from bothways.graph.snapshot import graph_work
+from bothways.graph.supports import is_positive
 from bothways.graph.terms import substitute
 
 _PRODUCTS = {"Dot", "StructuredDot", "SparseDot"}
@@ -32,6 +33,8 @@ class Predictor:
     design: Any
     """Dense or sparse, with one row for each element of the product."""
     product: Variable
+    logged: bool
+    """The coefficients are positive, and their coordinates are their logs."""
 
     def _shifted(self, density: Density) -> tuple[Variable, Variable, Variable]:
         """A shift added to the product, the log-likelihood with it, and its slope in the shift."""
@@ -68,12 +71,19 @@ def find_predictor(density: Density) -> Predictor | None:
     """The largest one, if its coefficients reach the likelihood in no other way."""
     terms, chart, found = density.terms, density.chart, []
     graphs = density.natural_terms()
+
+    def is_plain(name: str) -> bool:
+        return _unshaped(chart.natural[name]) is chart.pieces[name]
+
+    def is_logged(name: str) -> bool:
+        return is_positive(terms.model, terms.model[name])
+
     vectors = {
         value: name
         for name, value in terms.values.items()
         if name in chart.names
         and value.ndim == 1
-        and _unshaped(chart.natural[name]) is chart.pieces[name]
+        and (is_plain(name) or (is_logged(name) and len(chart.names) == 1))
     }
     for node in toposort(graphs):
         if type(getattr(node.op, "core_op", node.op)).__name__ not in _PRODUCTS:
@@ -85,8 +95,10 @@ def find_predictor(density: Density) -> Predictor | None:
         design = _design(density, node.inputs[0], size)
         # A sparse matrix's size is its number of entries.
         if design is not None and size >= max(_LEAST_COEFFICIENTS, chart.size / 2):
-            found.append(Predictor(vectors[value], design, product))
-    if not found or found[0].design.size * found[0].design.shape[1] < _LEAST_WORK:
+            found.append(Predictor(vectors[value], design, product, is_logged(vectors[value])))
+    if not found or found[0].design.size * found[0].design.shape[1] < (
+        _LEAST_WORK / 300 if found[0].logged else _LEAST_WORK
+    ):
         return None
     try:
         with graph_work():

@@ -50,6 +50,10 @@ def transform_of(model: pm.Model, variable: Variable) -> Any:
     return model.rvs_to_transforms[variable] or default_transform(variable)
 
 
+def is_positive(model: pm.Model, variable: Variable) -> bool:
+    return getattr(transform_of(model, variable), "name", None) == "log"
+
+
 def _steps(transform: Any) -> list[Any]:
     return getattr(transform, "transform_list", [transform] if transform else [])
 
@@ -88,7 +92,9 @@ def may_exclude(potential: Variable, model: pm.Model) -> bool:
             return True
         op = variable.owner and variable.owner.op
         if isinstance(getattr(op, "scalar_op", None), Log | Log1p):
-            return True
+            [source] = variable.owner.inputs
+            if not (source in model.free_RVs and is_positive(model, source)):
+                return True
     return False
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,8 @@ from bothways.progress import progress
 
 MOST_PROFILED = 250
 """With more parameters than this, summaries show Wald intervals."""
+
+_MOST_EDGES_PROFILED = 20
 
 type IntervalMethod = Literal["profile", "wald", "simulated"]
 
@@ -77,6 +80,15 @@ class Fit:
         """NaN if the likelihood is a summed Potential, which hides the number of rows."""
         return float(self.df * np.log(self.n_observations) - 2 * self.loglik)
 
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether a profile for every parameter would take too long, as it does with many edges."""
+        edges = sum(
+            int((self.parameter_status[name] == Status.BOUNDARY).sum())
+            for name in self.roles.parameters
+        )
+        return self.df > MOST_PROFILED or edges > _MOST_EDGES_PROFILED
+
     def live(self) -> Solution:
         if self.solution is None:
             raise BothwaysError(
@@ -104,7 +116,7 @@ class Fit:
         """The interval that tables and plots show, which is never an error."""
         key = element.label, ci_prob
         if key not in self.stored_intervals:
-            if self.df > MOST_PROFILED or (self.solution is None and element.of(self.se) >= 0):
+            if self.is_large or (self.solution is None and element.of(self.se) >= 0):
                 return self.wald_interval(element, ci_prob)
             try:
                 return self.profile_interval(element, ci_prob)

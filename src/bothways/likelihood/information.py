@@ -21,6 +21,8 @@ def likelihood_information(density: Density, predictor: Predictor) -> Callable[[
         out[own, own] = weighted_gram(
             predictor.design, -predictor.row_curvature(density)(x, ones)[0]
         )
+        if predictor.logged:
+            return out * np.exp(x) * np.exp(x)[:, None] - np.diag(density.likelihood(x)[1])
         for j in [*range(own.start), *range(own.stop, len(x))]:
             out[j] = out[:, j] = -density.hessian_product(x, np.eye(1, len(x), j)[0])[0]
         return out

@@ -147,7 +147,15 @@ def fit_problem(
     if np.isfinite(peak.value):
         accurate_at(problem, peak.x)
     fit = _assemble(
-        Solution(problem, objective, peak, landscape.others), replace(landscape, best=peak), route
+        Solution(
+            problem,
+            objective,
+            peak,
+            landscape.others,
+            [] if landscape.mirror is None else [landscape.mirror],
+        ),
+        replace(landscape, best=peak),
+        route,
     )
     if fit.status in (Status.UNBOUNDED, Status.UNIDENTIFIED):
         warnings.warn(fit.message, EstimateWarning, stacklevel=4)

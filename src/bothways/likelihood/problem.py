@@ -119,7 +119,8 @@ class Problem:
             if not self.predictor:
                 return objective
             information = likelihood_information(self.density, self.predictor)
-            return replace(objective, information=information)
+            logged = self.predictor.logged
+            return replace(objective, information=information, logged=logged, may_vanish=logged)
         current = latent or self.latent
 
         def refined(x: Array) -> Objective | None:

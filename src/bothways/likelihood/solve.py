@@ -29,6 +29,8 @@ class Solution:
     peak: Peak
     rivals: Sequence[tuple[Array, float]] = ()
     """The other maxima, with their log-likelihoods."""
+    mirrors: Sequence[Array] = ()
+    """Equally high maxima elsewhere."""
 
 
 def check_size(problem: Problem) -> None:
@@ -79,6 +81,15 @@ def _restarts(problem: Problem) -> tuple[int, int]:
     return (1, 6) if heavy else (6, 40)
 
 
+def _scale_groups(problem: Problem) -> list[Array]:
+    """The coordinates of a mixture's scales: for each variable, those of every component."""
+    groups = []
+    for name in mixture_scales(problem):
+        coordinates = np.arange(problem.chart.size)[problem.chart.segments[name].indices]
+        groups += list(coordinates.reshape(*problem.terms.start[name].shape[:1] or (1,), -1).T)
+    return groups
+
+
 def highest(
     problem: Problem,
     objective: Objective,
@@ -89,32 +100,32 @@ def highest(
     effort: float = 1.0,
     own_step: bool = False,
 ) -> Landscape:
+    """Search from ``first``, ``extra`` and then restarts; with no ``effort``, from those two alone."""
     least, most = (int(np.ceil(effort * count)) for count in _restarts(problem))
-    known = [*extra, *starts.marked()]
-    n_scanned = 12 * len(problem.features.periodic)
+    marked = list(starts.marked())
+    known = [*extra, *marked[: int(np.ceil(effort * len(marked)))]]
+    scanning = effort > 0 and not marked
+    if own_step and marked:
+        least = most = 0
 
     def restarts(around: Array) -> Iterator[Array]:
-        return chain(
-            starts.reflected(objective, around),
-            known,
-            starts.scanned(objective, around),
-            starts.varied(around),
-        )
+        scanned = starts.scanned(objective, around) if scanning else ()
+        return chain(known, starts.reflected(objective, around), scanned, starts.varied(around))
 
-    segments = problem.chart.segments
-    groups = [
-        np.arange(problem.chart.size)[segments[name].indices] for name in mixture_scales(problem)
-    ]
-    more = len(known) + n_scanned
+    def improve(x: Array) -> Array:
+        # Such steps are sure but slow near the top, where Newton's take over.
+        return stepped(problem, x, 100, max(1e-2, 1e-5 * problem.n_observations)) if own_step else x
+
+    more = len(known) + (12 * len(problem.features.periodic) if scanning else 0)
     return search(
         objective,
         first,
         restarts,
         least=least + more,
         most=most + more,
-        scale_groups=groups,
+        scale_groups=_scale_groups(problem),
         advance=advance,
-        improve=(lambda x: stepped(problem, x, 60, 1e-3)) if own_step else (lambda x: x),
+        improve=improve,
     )
 
 

@@ -13,6 +13,7 @@ import charset_normalizer
 import pandas as pd
 from xopen import xopen
 
+from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
 
 type FilePath = str | os.PathLike[str]
@@ -121,6 +122,17 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     if not commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
         cells = cells.str.replace(",", ".")
     return pd.to_numeric(cells, errors="coerce")
+
+
+def read_grid(path: FilePath) -> Array:
+    """A file that holds nothing but rows of numbers, such as a sinogram."""
+    lines = enumerate(read_text(path).split("\n"), 1)
+    rows = {number: cells for number, line in lines if (cells := re.findall(r'[^\s,;"]+', line))}
+    numbers = pd.DataFrame(rows.values(), list(rows)).apply(pd.to_numeric, errors="coerce")
+    if numbers.empty or (broken := numbers.index[numbers.isna().any(axis=1)]).size:
+        where = f"; see line {listed(broken, 3)}" if len(numbers) else ""
+        raise BothwaysError(f"{path} must hold rows of numbers, all of one length{where}.")
+    return numbers.to_numpy(float)
 
 
 def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ _FADED = 1e-6
 _SOLVED = 1e-9
 
 
-def _whitening(information: Array, damping: float) -> Array | None:
+def whitening(information: Array, damping: float) -> Array | None:
     """A basis in which the information is the identity; None if it is not positive definite."""
     diagonal = np.diag(information)
     if not np.all(np.isfinite(diagonal) & (diagonal >= 0)):
@@ -38,7 +38,10 @@ def _converge(objective: Objective, x: Array) -> tuple[Summit, Array, Array] | N
     for turn in range(60):
         information = objective.information(x)
         first = information if first is None else first
-        basis = _whitening(information, _DAMPING)
+        basis = whitening(information, _DAMPING)
+        if basis is None and objective.logged:
+            # The part of the curvature that comes from taking logs, and is nil at the top.
+            basis = whitening(information + np.diag(np.abs(gradient)), _DAMPING)
         if basis is None:
             return None
         here = Summit(x, value, gradient, basis, Outcome.CONVERGED)
@@ -75,11 +78,11 @@ def concave_peak(objective: Objective, x: Array) -> tuple[Array, Array, Ridge | 
         return None
     (summit, first, last), space = found, objective.space
     x, spreads = summit.x, np.linalg.norm(summit.basis, axis=1)
-    if np.any(space.logarithmic & (spreads > 3)):
+    if np.any(space.logarithmic & (spreads > (30 if objective.logged else 3))):
         return None
     inflated = np.any(spreads**2 * np.diag(last) * _REGULAR > 1)
     if not inflated and np.all(spreads**2 * np.diag(first) * _FADED < 1) and np.diag(last).all():
-        return x, _whitening(last, 0.0), None  # type: ignore[return-value]
+        return x, whitening(last, 0.0), None  # type: ignore[return-value]
     first = objective.information(space.home)
     curved, level, fading, drift = _flat_directions(objective, x, first, last)
     moves = [drift, *(level @ np.ones(level.shape[1]) * side for side in (1, -1))]

@@ -51,6 +51,10 @@ class Objective:
     """A smooth function that falls to minus infinity wherever the objective meets a known wall."""
     information: Callable[[Array], Array] | None = None
     """Minus the whole Hessian, where that costs less than differences of the gradient."""
+    logged: bool = False
+    """The coordinates are the logs of a linear predictor's coefficients."""
+    may_vanish: bool = False
+    """Those coefficients may be zero at the maximum, as nothing has been added to keep them off."""
 
     def plus(
         self,
@@ -74,7 +78,12 @@ class Objective:
 
         information = (lambda x: own(x) + bend(x)) if own and bend else None
         return replace(
-            self, value=value, evaluate=evaluate, refined=refined, information=information
+            self,
+            value=value,
+            evaluate=evaluate,
+            refined=refined,
+            information=information,
+            may_vanish=False,
         )
 
     def times(self, power: float) -> "Objective":

@@ -9,6 +9,7 @@ from bothways.numerics.ascent import Outcome, Summit, climb, off_plateau
 from bothways.numerics.concave import concave_peak
 from bothways.numerics.curvature import STEP, Curvature, axis_scales, hessian_in, measure
 from bothways.numerics.edges import find_edges
+from bothways.numerics.nonnegative import nonnegative_peak
 from bothways.numerics.objective import FAR_OUT, Objective, is_noisy, moved
 from bothways.numerics.ridges import Ridge, explore
 from bothways.numerics.rough import against_walls, is_corner, is_singular, plateau_centre, scramble
@@ -155,6 +156,11 @@ def ascend(
 
 def settle(objective: Objective, x: Array, free: Array, basis: Array | None = None) -> Peak | None:
     """The classified local maximum above ``x``, or None if the search did not converge."""
+    if objective.may_vanish and free.all() and (bounded := nonnegative_peak(objective, x)):
+        x, curved, zero = bounded
+        return replace(
+            bare_peak(x, objective.value(x)), basis=curved, edges=-1 * zero, concave=True
+        )
     if objective.information and free.all() and (concave := concave_peak(objective, x)):
         x, curved, ridge = concave
         x = _polished(objective, x, curved)

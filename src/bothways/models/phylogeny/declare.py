@@ -1,0 +1,163 @@
+"""The PyMC model of branch lengths and substitution rates on one tree."""
+
+import io
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from Bio import Phylo
+
+import bothways as bw
+from bothways.arrays import Array, Seed
+from bothways.errors import BothwaysError, require_count
+from bothways.models.kernel import Kernel, observe
+from bothways.models.phylogeny.alignment import BASES, UNKNOWN, Patterns, coded
+from bothways.models.phylogeny.pruning import Pruning
+from bothways.models.phylogeny.search import search, tuned
+from bothways.models.phylogeny.substitution import PAIRS, Process, Substitution
+from bothways.models.phylogeny.support import MEAN_LENGTH
+from bothways.models.phylogeny.trees import Tree, branch_name, edges, parse, splits
+from bothways.models.priors import Priors, declaring
+from bothways.models.tables import FilePath
+
+
+def _evolve(
+    tree: Tree, n_taxa: int, process: Process, sites: int, rng: np.random.Generator
+) -> Array:
+    """Bases by (site, taxon), as positions in ACGT."""
+    speed, bases = (
+        rng.integers(len(process.speeds), size=sites),
+        {0: rng.choice(4, sites, p=process.frequencies)},
+    )
+    for near, far in edges(tree):
+        ladders = np.cumsum(process.matrices(tree[near][far]), axis=-1)[speed, bases[near], :3]
+        bases[far] = np.sum(ladders < rng.random((sites, 1)), axis=1)
+    return np.column_stack([bases[taxon] for taxon in range(n_taxa)])
+
+
+def simulate(
+    tree: str,
+    sites: int,
+    *,
+    rates: Sequence[float] = (1, 1, 1, 1, 1, 1),
+    frequencies: Sequence[float] = (0.25, 0.25, 0.25, 0.25),
+    gamma_shape: float | None = None,
+    random_seed: Seed = 0,
+) -> dict[str, str]:
+    """An alignment evolved along a Newick tree. ``rates`` are for AC, AG, AT, CG, CT and GT."""
+    require_count("sites", sites)
+    if (
+        len(rates) != 6
+        or len(frequencies) != 4
+        or not min(*rates, *frequencies, gamma_shape or 1) > 0
+    ):
+        raise BothwaysError("Give six rates, four frequencies and any gamma_shape, all positive.")
+    taxa = [leaf.name for leaf in Phylo.read(io.StringIO(tree), "newick").get_terminals()]
+    process = Process(np.array(rates, float), np.divide(frequencies, sum(frequencies)), gamma_shape)
+    bases = _evolve(
+        parse(tree, taxa), len(taxa), process, sites, np.random.default_rng(random_seed)
+    )
+    return {
+        name: "".join(np.array(list(BASES))[own]) for name, own in zip(taxa, bases.T, strict=True)
+    }
+
+
+class _Sites:
+    """Each site's log-likelihood on a fixed topology, and its gradient."""
+
+    def __init__(self, tree: Tree, family: Substitution) -> None:
+        self.tree, self.branches, self.family = tree, edges(tree), family
+        self._last: dict[int, tuple[Array, Patterns, bytes, Pruning]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": {}}
+
+    def with_lengths(self, lengths: Array) -> Tree:
+        tree = {node: dict(near) for node, near in self.tree.items()}
+        for (a, b), length in zip(self.branches, lengths.tolist(), strict=True):
+            tree[a][b] = tree[b][a] = length
+        return tree
+
+    def _pruning(self, codes: Array, lengths: Array, values: Array) -> Pruning:
+        # Each chain's thread asks for the values and then for the gradient, at the same point.
+        last, key = self._last.get(threading.get_ident()), lengths.tobytes() + values.tobytes()
+        if last and last[0] is codes and last[2] == key:
+            return last[3]
+        patterns = last[1] if last and last[0] is codes else Patterns.of(codes)
+        state = Pruning(self.with_lengths(lengths), patterns, self.family.process(values))
+        state.prepare(lengths)
+        self._last[threading.get_ident()] = codes, patterns, key, state
+        return state
+
+    def forward(self, codes: Array, lengths: Array, values: Array) -> tuple[Array, Array]:
+        state = self._pruning(codes, lengths, values)
+        return state.logliks()[state.patterns.of_site], np.zeros(0)
+
+    def backward(
+        self, weights: Array, _: Array, codes: Array, lengths: Array, values: Array
+    ) -> tuple[Array, Array]:
+        state = self._pruning(codes, lengths, values)
+        return state.gradient(
+            self.branches, np.bincount(state.patterns.of_site, weights), self.family, values
+        )
+
+
+def model(
+    alignment: FilePath | Mapping[str, str],
+    tree: FilePath | None = None,
+    substitution: str = "GTR+G4",
+    *,
+    priors: Priors = None,
+) -> pm.Model:
+    """Each branch's ``length`` on a fixed tree, with ``kappa`` or GTR's ``rate``, and ``gamma_shape``.
+
+    ``tree`` is Newick text or a file; by default it is found by :func:`search`, whose other
+    arguments these are. A branch is named by the taxa on its smaller side.
+    """
+    taxa, codes = coded(alignment)
+    patterns = Patterns.of(codes)
+    family = Substitution.named(substitution, patterns.frequencies)
+    nodes = parse(search(alignment, substitution).tree if tree is None else tree, taxa)
+    with np.errstate(all="ignore"):
+        state = Pruning(nodes, patterns, family.process(family.start))
+        state.settle(0.1)
+        state, start = tuned(state, family, family.start)
+    sites = _Sites(nodes, family)
+    lengths = np.array([max(state.tree[a][b], 1e-4) for a, b in sites.branches])
+    coords = {"branch": [branch_name(split, taxa) for split in splits(nodes).values()]}
+    with declaring(priors, **coords, **({"pair": PAIRS[:5]} if family.name == "GTR" else {})) as (
+        built,
+        parameter,
+    ):
+        length = parameter(
+            "length", pm.Exponential.dist(1 / MEAN_LENGTH), "branch", initval=lengths
+        )
+        bw.annotate(length, role="parameter")
+        pm.Deterministic("tree_length", length.sum())
+        free = [pt.zeros(0)]
+        if family.name == "HKY":
+            free.append(parameter("kappa", pm.HalfCauchy.dist(10), initval=start[0])[None])
+        if family.name == "GTR":
+            free.append(parameter("rate", pm.HalfCauchy.dist(10), "pair", initval=start[:5]))
+        if family.gamma:
+            free.append(
+                parameter("gamma_shape", pm.Exponential.dist(1), initval=min(start[-1], 20))[None]
+            )
+
+        def draw(rng: np.random.Generator, lengths: Array, values: Array) -> Array:
+            bases = _evolve(
+                sites.with_lengths(lengths), len(taxa), family.process(values), len(codes), rng
+            )
+            return np.where(codes == UNKNOWN, UNKNOWN, 1 << bases)
+
+        observe(
+            "alignment",
+            codes,
+            [length, pt.concatenate(free)],
+            Kernel(len(codes), sites.forward, sites.backward),
+            draw,
+        )
+    return built

@@ -1,0 +1,176 @@
+"""How sure each branch is, both ways: by the bootstrap, and by posterior probability."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp, softmax
+
+from bothways.display import as_html, as_text
+from bothways.models.phylogeny.pruning import Pruning
+from bothways.models.phylogeny.trees import (
+    Tree,
+    as_clades,
+    branch_name,
+    edges,
+    newick,
+    splits,
+    topology,
+)
+
+MEAN_LENGTH = 0.1
+"""Of the exponential prior on each branch."""
+_REPLICATES = 1000
+_NEGLIGIBLE = 20.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search:
+    """The result of a tree search."""
+
+    tree: str
+    """The most likely tree, as Newick; pass it to :func:`model`."""
+    loglik: float
+    parameters: dict[str, float]
+    candidates: pd.DataFrame
+    """The best trees met and the best one's neighbours: ``loglik``, ``bootstrap``, ``posterior``, ``tree``."""
+    support: pd.DataFrame
+    """For each inner branch: its ``length``, and the ``bootstrap`` and ``posterior`` shares of the trees with it."""
+    taxa: list[str]
+    nodes: Tree
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the tree. It is unrooted, and drawn from the first taxon."""
+        from bothways.models.canvas import BLUE, canvas, text
+
+        (drawn, branches), beyond = as_clades(self.nodes, self.taxa), splits(self.nodes)
+        drawn.ladderize()
+        figure, axes = canvas(size=(8, 1.2 + 0.26 * len(self.taxa)))
+        x, y = drawn.depths(), {leaf: float(k) for k, leaf in enumerate(drawn.get_terminals())}
+        for clade in drawn.find_clades(order="postorder"):
+            if not clade.clades:
+                axes.annotate(
+                    text(clade.name),
+                    (x[clade], y[clade]),
+                    (4, 0),
+                    textcoords="offset points",
+                    va="center",
+                    fontsize=9,
+                )
+                continue
+            y[clade] = (y[clade.clades[0]] + y[clade.clades[-1]]) / 2
+            for child in clade.clades:
+                axes.plot(
+                    [x[clade], x[clade], x[child]],
+                    [y[clade], y[child], y[child]],
+                    color="0.2",
+                    linewidth=1,
+                )
+            if clade in branches:
+                row = self.support.loc[branch_name(beyond[branches[clade]], self.taxa)]
+                label = f"{100 * row['bootstrap']:.0f} / {row['posterior']:.2f}"
+                axes.annotate(
+                    label,
+                    (x[clade], y[clade]),
+                    (3, 0),
+                    textcoords="offset points",
+                    va="center",
+                    fontsize=7,
+                    color=BLUE,
+                )
+        axes.set(
+            yticks=[],
+            xlabel="substitutions per site",
+            xlim=(None, 1.25 * max(x.values())),
+            ylim=(len(self.taxa) - 0.5, -0.5),
+        )
+        axes.set_title("bootstrap % / posterior probability", fontsize=10, color=BLUE)
+        axes.spines["left"].set_visible(False)
+        return figure
+
+    def _headline(self) -> list[str]:
+        values = "".join(f", {name} {value:.4g}" for name, value in self.parameters.items())
+        return [
+            f"Best tree found: log-likelihood {self.loglik:.3f}{values}.",
+            f"Support is over {len(self.candidates)} candidate trees: the bootstrap resamples the "
+            "sites' log-likelihoods (RELL), and the posterior integrates each branch on its own.",
+        ]
+
+    def __repr__(self) -> str:
+        return as_text(self._headline(), self.support)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._headline(), self.support)
+
+
+def log_volume(state: Pruning) -> float:
+    """The log of the evidence over the peak's likelihood, taking the branches one at a time."""
+    exponents, counts, total = state.process.exponents.ravel(), state.patterns.counts, 0.0
+    for a, b in edges(state.tree):
+        # On the square root of the length, the likelihood is about equally wide everywhere.
+        best, width = (
+            np.sqrt(state.tree[a][b]),
+            0.7 * np.exp(2 * min(state.tree[a][b], 1.5)) / np.sqrt(counts.sum()),
+        )
+        low, high = max(best - 5 * width, 0), best + 6 * width
+        roots = low + (high - low) * (np.arange(12) + 0.5) / 12
+        chances = np.exp(np.outer(np.append(best, roots) ** 2, exponents)) @ state.spectrum(a, b)
+        peak, *logliks = np.log(np.maximum(chances, 1e-300)) @ counts
+        total += logsumexp(
+            logliks - peak - roots**2 / MEAN_LENGTH, b=2 * roots * (high - low) / 12 / MEAN_LENGTH
+        )
+    return total
+
+
+def weigh(
+    taxa: list[str],
+    rivals: Iterable[Pruning],
+    neighbours: Iterable[Pruning],
+    parameters: dict[str, float],
+    rng: np.random.Generator,
+) -> Search:
+    """Each tree's and each branch's support. The first rival is the best tree so far."""
+    trees: dict[Any, tuple[Tree, Any, float]] = {}
+    best = -np.inf
+    for state in chain(rivals, neighbours):
+        if (key := topology(state.tree)) not in trees:
+            counts, close = state.patterns.counts, state.loglik() > best - _NEGLIGIBLE
+            best = max(best, state.settle(0.02 if trees else 1e-4)) if close else best
+            trees[key] = state.tree, state.logliks(), log_volume(state) if close else -np.inf
+    nodes, by_pattern, volumes = zip(*trees.values(), strict=True)
+    logliks = np.array(by_pattern) @ counts
+    resampled = rng.multinomial(
+        int(counts.sum()), counts / counts.sum(), _REPLICATES
+    ) @ np.transpose(by_pattern)
+    # Trees that differ only across a branch of no length are tied, and share the replicate.
+    winners = resampled > resampled.max(axis=1, keepdims=True) - 0.01
+    shares = {
+        "bootstrap": np.mean(winners / winners.sum(axis=1, keepdims=True), axis=0),
+        "posterior": softmax(logliks + volumes),
+    }
+    table = pd.DataFrame(
+        {"loglik": logliks, **shares, "tree": [newick(tree, taxa) for tree in nodes]}
+    )
+    top = nodes[np.argmax(logliks)]
+    inner = {
+        split: top[a][b] for (a, b), split in splits(top).items() if 1 < len(split) < len(taxa) - 1
+    }
+    support = {
+        branch_name(split, taxa): [
+            length,
+            *(own[[split in key for key in trees]].sum() for own in shares.values()),
+        ]
+        for split, length in inner.items()
+    }
+    return Search(
+        newick(top, taxa),
+        float(logliks.max()),
+        parameters,
+        table.sort_values("loglik", ascending=False, ignore_index=True),
+        pd.DataFrame(support.values(), pd.Index(support, name="branch"), ["length", *shares]),
+        taxa,
+        top,
+    )
