@@ -15,9 +15,7 @@ result = story.compare(german_tank(serials))
 again = bw.compare(german_tank(serials, replacement=True), **story.sampling)
 rows = {}
 for name, own in (("without replacement", result), ("with replacement", again)):
-    lower, upper = own.mle.interval(
-        "total", method="simulated", n_sim=max(own.posterior["posterior"].sizes["draw"] // 2, 19)
-    ).values
+    lower, upper = own.mle.interval("total", method="simulated", n_sim=299).values
     summary = own.summary().loc["total"]
     rows[name] = {
         "mle": summary["mle"],

@@ -54,7 +54,14 @@ class Scale:
             np.full(len(values), min(centre, 0) - reach),
             np.full(len(values), max(centre, 0) + reach),
         )
-        rising = np.diff(self.values(np.array([low[0], high[0]])))[0] > 0
+        rising = self.quantity.evaluate(self.x)[1][self.axis] >= 0 or self.integer
+        for end, side in ((low, -1), (high, 1)) if not self.logarithmic else ():
+            # A reciprocal is monotonic only as far as its pole.
+            ladder = np.linspace(0, 1, 41) ** 12 * (end[0] - centre) + centre
+            turned = np.flatnonzero(
+                ~(np.diff(self.values(ladder)) * side * (1 if rising else -1) >= 0)
+            )
+            end[:] = ladder[turned[0]] if turned.size else end
         for _ in range(70):
             middle = (low + high) / 2
             short = (self.values(middle) < values) == rising

@@ -29,7 +29,6 @@ from bothways.likelihood.bootstrap import (
     percentile_interval,
     unwrapped,
 )
-from bothways.likelihood.fit import shown_names
 from bothways.likelihood.intervals import profile_interval, wald
 from bothways.likelihood.problem import Problem, prepare
 from bothways.likelihood.replicates import replicate
@@ -243,7 +242,11 @@ def coverage(
     check_size(problem)
     inside, x = np.where(np.isinf(x), problem.space.home, x), np.clip(x, -FAR, FAR)
     values = problem.dataset(problem.values(x))
-    elements = select(values, var_names or shown_names(values, problem.roles), coords)
+    elements = select(
+        values,
+        var_names or problem.shown({str(name): own.size for name, own in values.items()}),
+        coords,
+    )
     find_thresholds(problem, inside, Starts(problem, np.random.default_rng(0)))
     accurate_at(problem, inside)
     true_values = np.array([element.of(values) for element in elements], float)

@@ -114,15 +114,19 @@ class Canvas:
             order = np.argsort(np.abs(grid - origin))
             heights = np.array([curves(at) for at in grid[order]])[np.argsort(order)]
         else:
-            seeds = self.positions(
-                stretches, 4 if costly else 25 if problem.features.multimodal else 6
-            )
+            seeds = self.positions(stretches, 4 if costly else 25 if self._has_rivals() else 5)
             seeds = seeds[np.argsort(np.abs(seeds - origin))]
-            heights = trace(curves, seeds, len(seeds) + (8 if costly else 40))(
-                np.clip(grid, seeds.min(), seeds.max())
-            )
+            heights = trace(
+                curves, seeds, len(seeds) + (8 if costly else 40 if problem.chart.size < 5 else 16)
+            )(np.clip(grid, seeds.min(), seeds.max()))
         values = scale.values(grid)
         return np.sort(values), heights[np.argsort(values)]
+
+    def _has_rivals(self) -> bool:
+        solution = self.analysis.solution
+        return len(self.analysis.chains.modes) > 1 or any(
+            value > solution.peak.value - 8 for _, value in solution.rivals
+        )
 
     def density(self, power: float) -> Callable[[float], float]:
         """The log density of the quantity's natural value, with the likelihood to a power."""

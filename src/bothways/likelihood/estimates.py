@@ -104,6 +104,9 @@ def _along_ridge(
     )
     settled = wobble <= 0.03 * np.nan_to_num(errors) + 1e-9 * np.abs(values)
     settled |= np.isinf(values)
+    # A function that is zero throughout still shows the rounding of its terms.
+    derived = np.arange(len(values)) >= flat.n_parameters
+    settled |= derived & (wobble + np.abs(values) < 1e-11 * np.abs(ridge.points).max())
     limits = np.full(len(values), np.nan)
     if ridge.drifting:
         ends = []

@@ -29,8 +29,9 @@ from bothways.likelihood.intervals import (
 )
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.replicates import replicate
-from bothways.likelihood.solve import Solution, refit
+from bothways.likelihood.solve import Solution, top_value
 from bothways.likelihood.starts import Starts
+from bothways.numerics.peak import ascend
 from bothways.numerics.profile import HigherPoint
 
 type TestMethod = Literal["auto", "chi2", "simulated"]
@@ -133,8 +134,13 @@ def simulated_statistics(
     )
 
     def statistic(problem: Problem, rng: np.random.Generator) -> Array:
-        again = refit(solution, problem, start, rng)
-        return np.array(ratio_statistic(again.peak.value, best_under(again, null, rng, 2).value))
+        again = top_value(solution, problem, start, rng)
+        if null.others or problem.features.multimodal or problem.features.kinked:
+            under = best_under(again, null, rng, 2).value
+        else:
+            free = ~np.isin(np.arange(len(x)), list(null.coordinates))
+            under = ascend(again.objective, x, free, quick=True).value
+        return np.array(ratio_statistic(again.peak.value, under))
 
     return replicate(solution.problem, x, statistic, (), n_sim, random_seed, progressbar)
 

@@ -11,12 +11,14 @@ from bothways.errors import BothwaysError, ConvergenceError, listed
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.special_steps import has_step, stepped
 from bothways.likelihood.starts import Starts, mixture_scales
+from bothways.numerics.ascent import Outcome, climb
 from bothways.numerics.objective import Objective, moved
-from bothways.numerics.peak import Peak, settle
+from bothways.numerics.peak import Peak, bare_peak, settle
 from bothways.numerics.search import Landscape, search
 
 MOST_COORDINATES = 5000
 MOST_STEPWISE = 12
+_MOST_STEPPED_KEPT = 8
 _LARGE_DATA = 100_000
 
 
@@ -90,6 +92,18 @@ def _scale_groups(problem: Problem) -> list[Array]:
     return groups
 
 
+def _best_stepped(problem: Problem, objective: Objective, starts: list[Array]) -> list[Array]:
+    """The highest distinct points to which the model's own update leads, highest first."""
+    # Such steps are sure, but slow near the top, where Newton's take over.
+    least_gain = max(3e-3, 2e-5 * np.nan_to_num(problem.n_observations))
+    ends = [stepped(problem, x, 150, least_gain) for x in starts]
+    kept: dict[float, Array] = {}
+    for value, x in sorted(((objective.value(x), x) for x in ends), key=lambda pair: -pair[0]):
+        if all(abs(value - other) > 10 * least_gain for other in kept):
+            kept[value] = x
+    return list(kept.values())[:_MOST_STEPPED_KEPT]
+
+
 def highest(
     problem: Problem,
     objective: Objective,
@@ -105,16 +119,13 @@ def highest(
     marked = list(starts.marked())
     known = [*extra, *marked[: int(np.ceil(effort * len(marked)))]]
     scanning = effort > 0 and not marked
-    if own_step and marked:
-        least = most = 0
+    if own_step:
+        first, *known = _best_stepped(problem, objective, [first, *known])
+        least, most = (0, 0) if marked else (least, most)
 
     def restarts(around: Array) -> Iterator[Array]:
         scanned = starts.scanned(objective, around) if scanning else ()
         return chain(known, starts.reflected(objective, around), scanned, starts.varied(around))
-
-    def improve(x: Array) -> Array:
-        # Such steps are sure but slow near the top, where Newton's take over.
-        return stepped(problem, x, 100, max(1e-2, 1e-5 * problem.n_observations)) if own_step else x
 
     more = len(known) + (12 * len(problem.features.periodic) if scanning else 0)
     return search(
@@ -125,7 +136,6 @@ def highest(
         most=most + more,
         scale_groups=_scale_groups(problem),
         advance=advance,
-        improve=improve,
     )
 
 
@@ -151,6 +161,22 @@ def not_converged(problem: Problem) -> ConvergenceError:
         "any start. Pass initvals near the answer, and check that the likelihood is finite and "
         "continuous there."
     )
+
+
+def top_value(solution: Solution, problem: Problem, x: Array, rng: np.random.Generator) -> Solution:
+    """As ``refit``, where only the height matters: the maximum is neither classified nor polished."""
+    if problem.features.multimodal or problem.features.kinked or problem.space.stepwise.any():
+        return refit(solution, problem, x, rng)
+    objective, starts = problem.objective(), Starts(problem, rng)
+    free, basis = np.ones(len(x), bool), solution.peak.basis if solution.peak.regular else None
+    summits = [
+        climb(objective, start, free, basis, verify=False, tolerance=1e-6, rounds=10)
+        for start in [starts.possible(objective, x), *starts.marked()]
+    ]
+    best = max(summits, key=lambda summit: summit.value)
+    if best.outcome is not Outcome.CONVERGED:
+        return refit(solution, problem, best.x, rng)
+    return Solution(problem, objective, bare_peak(best.x, best.value))
 
 
 def refit(solution: Solution, problem: Problem, x: Array, rng: np.random.Generator) -> Solution:

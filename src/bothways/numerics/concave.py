@@ -102,6 +102,14 @@ def concave_peak(objective: Objective, x: Array) -> tuple[Array, Array, Ridge | 
         return directions @ (rng.normal(size=len(sizes)) / sizes)
 
     aside, across = anywhere_in(flat), 1e3 * anywhere_in(level)
+    combined = np.diag(last) >= _FADED * np.diag(first)
+    ranks = [
+        np.linalg.matrix_rank(own[combined] / np.linalg.norm(own, axis=0), 1e-5) if own.size else 0
+        for own in (flat, level)
+    ]
+    if ranks[0] - ranks[1] > 1:
+        # Where several combinations run off at once, the sign of any one coordinate is open.
+        across += 1e3 * anywhere_in(flat) * combined
     # Two drifts that differ along the level directions leave no limit to what those touch.
     drifts = [drift + across, drift - across] if fading.size else [drift, drift]
     points = [x, x + 0.1 * drift, x + aside, x + aside + 0.1 * drift]

@@ -135,6 +135,15 @@ def hessian_in(objective: Objective, x: Array, basis: Array, step: float = STEP)
     return hessian
 
 
+def remeasure(objective: Objective, x: Array, free: Array, basis: Array | None) -> Array:
+    """The basis at ``x``, in one pass if that from a nearby point still fits."""
+    if basis is not None and basis.shape[1] == free.sum():
+        bends, rotation = np.linalg.eigh(hessian_in(objective, x, basis))
+        if 1e-3 < bends[0] <= bends[-1] < 1e4:
+            return basis @ rotation / np.sqrt(bends)
+    return measure(objective, x, free).basis
+
+
 def without(basis: Array, normal: Array, keep: float = 0.0) -> Array:
     """The basis once ``normal @ x`` is held fixed, or its spread cut to the fraction ``keep``."""
     along = normal @ basis

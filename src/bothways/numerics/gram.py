@@ -22,7 +22,7 @@ def _upper_triangle(
 ) -> Array:
     out = np.zeros((size, size))
     for row in range(len(weights)):
-        stop = starts[row + 1]
+        stop = starts[row + 1] if weights[row] else 0
         for a in range(starts[row], stop):
             line, factor = out[columns[a]], weights[row] * entries[a]
             for b in range(np.uint64(a), np.uint64(stop)):

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from bothways.arrays import Array
 from bothways.numerics.constraint import Quantity, hold, spring
-from bothways.numerics.curvature import measure
+from bothways.numerics.curvature import remeasure, without
 from bothways.numerics.objective import Objective, moved
 from bothways.numerics.peak import ascend
 from bothways.numerics.quadrature import Rule, gauss_hermite, stretched
@@ -48,6 +48,7 @@ class Marginalised:
         origin = quantity.value(x) if quantity.axis is None else x[quantity.axis]
         self._visited: dict[float, tuple[Array, Array | None]] = {origin: (x, None)}
         self._volume: float | None = None
+        self._slopes: dict[float, Array] = {}
 
     def _start(self, position: float) -> tuple[Array, Array | None]:
         first, *rest = sorted(self._visited, key=lambda known: abs(known - position))[:2]
@@ -67,41 +68,60 @@ class Marginalised:
         if not dimension:
             return objective.value(x)
         if self.quantity.axis is None:
-            return self._tied(position, x)
+            return self._tied(position, x, basis)
         summit = ascend(objective, x, free, basis, quick=True)
         if summit.value == -np.inf:
             return -np.inf
         if self.quick and basis is not None and self._volume is not None:
             self._visited[position] = summit.x, basis
             return summit.value + self._volume
-        curvature = summit.curvature or measure(objective, summit.x, free)
-        self._visited[position] = summit.x, curvature.basis
+        basis = (
+            summit.curvature.basis
+            if summit.curvature
+            else remeasure(objective, summit.x, free, basis)
+        )
+        self._visited[position] = summit.x, basis
         if dimension > 2 or self.quick:
-            self._volume = log_volume(curvature.basis, free)
+            self._volume = log_volume(basis, free)
             return summit.value + self._volume
         # At a corner or a wall the measured curvature is arbitrary, so the rule must reach far.
         if objective.kinked:
             rule = stretched(*((121, 3e3), (31, 3e2))[dimension - 1])
         else:
             rule = stretched(25, 25.0) if dimension == 1 else gauss_hermite(9)
-        return by_rule(objective, summit.x, curvature.basis, free, rule)
+        return by_rule(objective, summit.x, basis, free, rule)
 
-    def _tied(self, position: float, x: Array) -> float:
+    def _tied(self, position: float, x: Array, basis: Array | None) -> float:
         """Laplace's method with the quantity on a stiff spring, which tends to holding it."""
         scales, quantities = np.array([self.scale]), [self.quantity]
+        nearest = min(self._slopes, key=lambda known: abs(known - position), default=np.nan)
         held = hold(
-            self.objective, x, self.free, quantities, np.array([position]), scales, precision=1e-3
+            self.objective,
+            x,
+            self.free,
+            quantities,
+            np.array([position]),
+            scales,
+            basis=basis,
+            slopes=self._slopes.get(nearest),
+            precision=1e-2,
         )
         if not held.met:
             return -np.inf
-        self._visited[position] = held.summit.x, None
-        stiffness = 1e4 / scales**2
+        stiffness = 1e3 / scales**2
         tied = self.objective.plus(
             spring(quantities, held.reached - held.slopes / stiffness, stiffness)
         )
-        return held.extrapolated + log_volume(
-            measure(tied, held.summit.x, self.free).basis, self.free
-        )
+        normal = self.quantity.evaluate(held.summit.x)[1]
+        if basis is not None:
+            basis = without(
+                basis, normal, 1 / np.sqrt(1 + stiffness[0] * np.sum((normal @ basis) ** 2))
+            )
+        basis = remeasure(tied, held.summit.x, self.free, basis)
+        # Loosened again along the quantity, as the next search starts with no spring.
+        self._visited[position] = held.summit.x, without(basis, normal, np.sqrt(1e3))
+        self._slopes[position] = held.slopes
+        return held.extrapolated + log_volume(basis, self.free)
 
 
 @dataclass(frozen=True)

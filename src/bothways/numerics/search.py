@@ -62,15 +62,14 @@ def search(
     most: int,
     scale_groups: list[Array] | None = None,
     advance: Callable[[], None] = lambda: None,
-    improve: Callable[[Array], Array] = lambda x: x,
 ) -> Landscape:
     """Settle from ``first``, then restart ``least`` times, or ``most`` if maxima turn out to differ.
 
     ``starts(best)`` supplies the restarts. ``scale_groups`` lists the coordinates of each vector
-    of a mixture's scales, among which spikes are looked for. ``improve`` is a cheap first ascent.
+    of a mixture's scales, among which spikes are looked for.
     """
     free = np.ones(len(first), bool)
-    best = settle(objective, improve(first), free)
+    best = settle(objective, first, free)
     if best and best.concave:
         return Landscape(best, [], None, None, 1)
     collapsed = None
@@ -93,7 +92,7 @@ def search(
         advance()
         if objective.value(start) == -np.inf or is_noisy(objective, start):
             continue
-        summit = ascend(objective, improve(start), free, quick=True, rounds=6)
+        summit = ascend(objective, start, free, quick=True, rounds=6)
         if (
             summit.outcome is Outcome.EXHAUSTED
             and best

@@ -1,6 +1,7 @@
 """Search coordinates that have no gradient: integers, and thresholds that act only by jumps."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,6 +56,10 @@ def _scan(objective: Objective, summit: Summit, j: int, smooth: Array) -> Summit
 
     def visit(places: Array) -> None:
         for place in sorted(set(places.tolist()) - tried.keys(), key=lambda p: abs(p - x[j])):
+            if not smooth.any():
+                start = moved(x, j, place)
+                tried[place] = replace(summit, x=start, value=objective.value(start))
+                continue
             known = [p for p, found in tried.items() if found.value > -np.inf]
             near = tried[min(known, key=lambda p: abs(p - place))]
             start = moved(near.x, j, place)
@@ -75,7 +80,9 @@ def _scan(objective: Objective, summit: Summit, j: int, smooth: Array) -> Summit
         if len(tried) == count:
             break
     # A profile with jumps is jagged, so look at every place, cheaply, near the best so far.
-    if not (integer and high - low <= _GRID):
+    heights = np.array([tried[place].value for place in sorted(tried)])
+    turns = np.count_nonzero(np.diff(np.diff(heights[heights > -np.inf]) > 0))
+    if not (integer and (high - low <= _GRID or turns <= 1)):
         best = tried[ranked()[0]]
         half = _MOST_TRIED_WITH_OTHERS_HELD // 2 if integer else np.inf
         window = max(low, best.x[j] - half), min(high, best.x[j] + half)

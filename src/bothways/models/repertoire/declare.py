@@ -120,7 +120,7 @@ def declare(encoded: Encoded, form: Form, priors: Priors) -> pm.Model:
         intercept = parameter("intercept", pm.Normal.dist(0, 10))
         s = parameter(name, pm.Normal.dist(0, 1), "feature")
         if redundant:
-            directions, shift = gauge(encoded.design, labels, *map(np.abs, encoded.totals()))
+            directions, shift = gauge(encoded.design, labels, encoded.is_data)
             bw.annotate(
                 pm.Deterministic("s", s - pt.dot(directions, pt.dot(shift, s)), dims="feature"),
                 shown=True,

@@ -1,0 +1,128 @@
+"""One small, made-up family in every format and spelling, and the errors for broken files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import simulated_families
+
+import bothways as bw
+from bothways.cli import main
+from bothways.models import linkage
+
+# Grandparents fix the phase, and none of the four children is a recombinant.
+PED = """\
+1 1 0 0 1 2 1 1
+1 2 0 0 2 1 2 2
+1 3 1 2 1 2 1 2
+1 4 0 0 2 1 3 3
+1 5 3 4 1 2 1 3
+1 6 3 4 2 2 1 3
+1 7 3 4 1 1 2 3
+1 8 3 4 2 1 2 3
+"""
+MERLIN = {
+    "dat": "A disease\nM D1S1\n",
+    "freq": "M D1S1\nF 0.2 0.3 0.5\n",
+    "model": "disease 0.0001 0,1,1 dominant\n",
+}
+DATAFILE = (
+    "2 0 0 5 << loci\n0 0.0 0.0 0\n1 2\n1 2 # disease\n0.9999 0.0001\n1\n0 1 1\n3 3 # D1S1\n0.2 "
+    "0.3 0.5\n0 0\n0.1\n"
+)
+LOD = 4 * np.log10(2)
+
+
+def study_of(folder, ped=PED, companions=MERLIN, encoding="utf-8", **options):
+    for suffix, text in {"ped": ped, **companions}.items():
+        (folder / f"family.{suffix}").write_text(text, encoding)
+    return linkage.read(folder / "family.ped", **options)
+
+
+def lod(study):
+    return linkage.lod_scores(study, [0]).item()
+
+
+@pytest.mark.parametrize(
+    "ped",
+    [
+        PED,
+        PED.replace(" ", "\t").replace("\n", "\r\n"),
+        PED.replace(" ", ";") + ";;;\n\n",
+        "FID,IID,father,mother,sex,status,a,b\n" + PED.replace(" ", ","),
+        "# A comment\n" + "\n".join(reversed(PED.splitlines())) + "\nend\n",
+        "\n".join(f"{line[:-2]}/ 0{line[-1]}" for line in PED.splitlines()),
+        "\n".join(
+            f"{line[:8]}{'MF'[int(line[8]) - 1]} {'ua'[int(line[10]) - 1]}{line[11:]}"
+            for line in PED.splitlines()
+        ),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_spellings_give_the_same_score(tmp_path, ped, encoding):
+    assert lod(study_of(tmp_path, ped, encoding=encoding)) == pytest.approx(LOD)
+
+
+def test_linkage_format_with_either_disease_allele(tmp_path):
+    flipped = DATAFILE.replace("0.9999 0.0001", "0.0001 0.9999").replace("\n0 1 1\n", "\n1 1 0\n")
+    post = "\n".join(
+        f"{line[:7]} 0 0 0 {line[8]} {int(line[2] == '1')}{line[9:]}  Ped: 1"
+        for line in PED.splitlines()
+    )
+    for ped, dat in ((PED, DATAFILE), (post, flipped)):
+        study = study_of(tmp_path, ped, {"dat": dat})
+        assert lod(study) == pytest.approx(LOD) and study.disease.frequency == pytest.approx(1e-4)
+
+
+def test_plink_needs_a_model_and_estimates_frequencies(tmp_path):
+    ped = "\n".join(
+        line[:12] + line[12:].translate(str.maketrans("123", "ACG")) for line in PED.splitlines()
+    )
+    with pytest.raises(bw.BothwaysError, match="no disease model"):
+        lod(study_of(tmp_path, ped, {"map": "1 rs1 0 1000\n"}))
+    study = study_of(tmp_path, ped, {}, disease_frequency=1e-4, penetrances=[0, 1, 1])
+    assert lod(study) == pytest.approx(LOD) and "were estimated" in repr(study)
+    np.testing.assert_allclose(study.frequencies, [[0, 5 / 16, 5 / 16, 6 / 16]])
+
+
+def test_a_lone_parent_gets_a_partner(tmp_path):
+    study = study_of(tmp_path, PED.replace("1 2 0 0 2 1 2 2\n", "").replace("1 3 1 2", "1 3 1 0"))
+    assert "missing parent of person 3 of family 1" in repr(study)
+    assert lod(study) == pytest.approx(LOD, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1 8 3 4", "1 7 3 4", "line 8: person 7 of family 1 is already on line 7"),
+        ("1 5 3 4", "1 5 4 3", "line 5: the father of 5, 4, is female"),
+        ("1 1 0 0", "1 1 5 2", r"line \d: \d is their own ancestor"),
+        ("1 6 3 4 2 2 1 3", "1 6 3 4 2 2 1", "line 6: there are 7 values"),
+        ("1 6 3 4 2 2 1 3", "1 6 3 4 2 2 1 3 1 1", "line 6: there are 10 values"),
+        ("1 6 3 4", "1 6 9 4", "line 6: the father of 6, 9, is not in family 1"),
+        ("1 6 3 4 2 2", "1 6 3 4 2 7", "line 6: the affection status is '7'"),
+        ("1 6 3 4 2 2 1 3", "1 6 3 4 2 2 1 4", "line 6: allele 4 of D1S1 has no frequency"),
+    ],
+)
+def test_broken_pedigree_is_refused_with_its_line(tmp_path, old, new, message):
+    with pytest.raises(bw.BothwaysError, match=f"family.ped, {message}"):
+        study_of(tmp_path, PED.replace(old, new))
+
+
+def test_blanking_lists_the_family_and_the_person(tmp_path):
+    study = study_of(tmp_path, PED.replace("2 1 2 3\n", "2 1 2 2\n"), mendelian_errors="blank")
+    assert (
+        study.blanked.values.tolist() == [["1", "D1S1", ["8"]]]
+        and study.errors_by_person["1", "8"] == 1
+    )
+    assert linkage.scan(study)["status"].item() == "blanked in 1 of 1 families, uninformative"
+
+
+def test_command_writes_the_scan_and_the_report(tmp_path):
+    ped = simulated_families.write(tmp_path, families=4, markers=6)
+    assert main(["linkage", str(ped), "--out", str(tmp_path / "out"), "--simulations", "39"]) == 0
+    table = pd.read_csv(tmp_path / "out/lod_scores.csv", index_col=0)
+    np.testing.assert_allclose(
+        table["lod_at_0.1"], linkage.lod_scores(linkage.read(ped), [0.1])[:, 0]
+    )
+    assert f"at {table['max_lod'].idxmax()}" in (tmp_path / "out/report.html").read_text()
+    assert main(["linkage", str(tmp_path / "none.ped"), "--out", str(tmp_path / "out")]) == 2

@@ -1,0 +1,130 @@
+"""The same made-up clones in each pipeline's format, and real files where they are at hand."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import bothways as bw
+from bothways.models import repertoire
+
+# Each holds one clone of five cells, and rows that must go.
+FILES = {
+    "airr": 'junction_aa\tv_call\tj_call\tproductive\tjunction\tduplicate_count\tcdr3\n"CASSF"\tTRBV19*01\tTRBJ2-7*01\tT\tTGTGCC\t2\tGCC\nCASSF\tTRBV19*02\tTRBJ2-7*01\tT\tTGTGCC\t3\tGCC\nCASF\tTRBV2\tTRBJ1-1\tF\tTGTGCA\t1\tGCA\n',
+    "adaptive": "rearrangement\tamino_acid\tframe_type\ttemplates\tv_gene\tj_gene\nTGTGCC\tCASSF\tIn\t5\tTCRBV19-01\tTCRBJ02-07\nTGTGCA\tna\tOut\t1\tunresolved\tTCRBJ01-01\n",
+    "camel case": (
+        "nucleotide\taminoAcid\tcount "
+        "(templates/reads)\tvGeneName\tvGeneNameTies\tjGeneName\tsequenceStatus\nTGTGCC\tCASSF\t5\tTCRBV19-01\t\tTCRBJ02-07\tIn\nTGTGCA\tCA*F\t1\tTCRBV02-01\t\tTCRBJ01-01\tStop\n"
+    ),
+    "mixcr 4": "cloneId\treadCount\tuniqueMoleculeCount\tallVHitsWithScore\tallJHitsWithScore\tnSeqCDR3\taaSeqCDR3\n0\t90.0\t5.0\tTRBV19*00(640,5),TRBV2*00(20)\tTRBJ2-7*00(210.3)\tTGTGCC\tCASSF\n1\t9.0\t1.0\tTRBV2*00(9)\tTRBJ1-1*00(9)\tTGTGCA\tCA_F\n",
+    "10x": "barcode,is_cell,high_confidence,v_gene,j_gene,productive,cdr3,cdr3_nt,umis\n" + "".join(f"c{k},True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n" for k in range(5)) + "c9,False,True,TRBV2,TRBJ1-1,True,CASF,TGTGCA,1\n",
+    "vdjtools": "#count\tfreq\tcdr3nt\tcdr3aa\tv\td\tj\n5\t0.8\tTGTGCC\tCASSF\tTRBV19\t.\tTRBJ2-7\n1\t0.2\tTGTGCA\tCA_F\tTRBV2\t.\tTRBJ1-1\n",
+    "spreadsheet": (
+        "Donor 4, v gene survey;;;\r\n;;;\r\nJunction_AA;V_Gene;J_Gene;Count\r\n cassf "
+        ";trbv19;trbj2-7;5,0\r\n;;;\r\nCASF;;TRBJ1-1;1\r\n"
+    ),
+}  # fmt: skip
+
+
+def read(folder, text, *arguments, **options):
+    (folder / "clones.txt").write_text(text, newline="")
+    return repertoire.read(folder / "clones.txt", *arguments, **options)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_clone_and_accounts_for_the_rest(tmp_path, name):
+    table = read(tmp_path, FILES[name])
+    assert table[["junction_aa", "v_call", "j_call", "count"]].values.tolist() == [
+        ["CASSF", "TRBV19", "TRBJ2-7", 5]
+    ]
+    assert table.attrs["rows"] == 1 + sum(table.attrs["dropped"].values()) > 1
+
+
+def test_equal_rows_without_nucleotides_are_kept_and_ties_listed(tmp_path):
+    table = read(
+        tmp_path,
+        "CASSF;TRBV12-03;TRBV12-04;TRBJ02-07\n" * 2
+        + "CASF;TRBV99;TRBJ01-01\nCASF;TCRBV06;TRBJ01-01\n",
+    )
+    assert table["v_call"].tolist() == ["TRBV12-3", "TRBV12-3", "TRBV99", "TRBV6"]
+    assert table["v_ties"][0] == "TRBV12-3,TRBV12-4" and table.attrs["unmatched_genes"] == {
+        "TRBV99": 1,
+        "TRBV6": 1,
+    }
+
+
+def test_mixed_loci_and_unknown_columns_are_errors(tmp_path):
+    text = "seq,V,J\nCASSF,TRBV19,TRBJ2-7\nCAVF,TRAV23DV6,TRAJ4\n"
+    with pytest.raises(bw.BothwaysError, match="no column of amino-acid junctions|mixes loci"):
+        read(tmp_path, text)
+    with pytest.raises(bw.BothwaysError, match=r"TRB \(1 rows\), TRA \(1 rows\)"):
+        read(tmp_path, text, columns={"junction_aa": "seq"})
+    assert (
+        read(tmp_path, text, "TRA", columns={"junction_aa": "seq"})["v_call"].item() == "TRAV23/DV6"
+    )
+
+
+@pytest.fixture(scope="module")
+def expected(reference):
+    return json.loads((reference / "repertoire/expected.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def split(reference):
+    data, background = (
+        pd.read_csv(reference / "repertoire" / f"{name}_trb.csv.gz")
+        for name in ("repertoire", "background_olga")
+    )
+    held_out = data.index % 10 == 8
+    parts = (
+        data[(data.index % 2 == 0) & ~held_out],
+        background[:300_000],
+        data[held_out],
+        background[300_000:],
+    )
+    return [part[part["junction_aa"].str.len() <= 30] for part in parts]
+
+
+def test_real_files_have_their_counts(reference, expected):
+    for name, own in expected["formats"]["files"].items():
+        name, *locus = name.split()
+        [path] = (reference / "repertoire").rglob(name)
+        locus = locus or (["IGH", "IGK", "IGL"] if "single_cell" in name else None)
+        assert len(repertoire.read(path, locus, rescue_ties=False)) == (
+            own["unique_nt_v_j"] or own["rows"]
+        )
+        assert "adaptive" not in name or len(repertoire.read(path)) == own["productive_rows"]
+
+
+def test_exact_cases_on_a_real_repertoire(split, expected):
+    one, six, genes = (
+        expected["exact_cases"][name] for name in ("one_feature", "six_motifs", "j_gene")
+    )
+    row = (
+        bw.compare(repertoire.model(*split[:2], motifs=[one["regex"]]), random_seed=1)
+        .summary("s")
+        .iloc[0]
+    )
+    assert_allclose(row[["mle", "se"]].astype(float), [one["s"], one["se_two_sample"]], rtol=1e-6)
+    assert row["mean"] == pytest.approx(one["s"], abs=0.02)
+    for form, errors in (("logistic", "se"), ("tilt", "se_naive")):
+        fit = bw.mle(repertoire.model(*split[:2], motifs=six["regex"], form=form))
+        assert_allclose(
+            [fit.estimate["s"], fit.se["s"]], [six[form]["s"], six[form][errors]], atol=2e-6
+        )
+        assert fit.loglik == pytest.approx(six[form]["loglik"], abs=1e-5)
+    by_gene = bw.mle(repertoire.model(*split[:2], features=["j"])).estimate["s"]
+    assert_allclose(by_gene - by_gene[-1], genes["s"], atol=2e-6)
+
+
+@pytest.mark.slow
+def test_full_model_on_a_real_repertoire(split, expected):
+    selection = repertoire.fit(*split[:2])
+    assert (
+        selection.log_q(split[2]).mean() - np.log(np.exp(selection.log_q(split[3])).mean()) > 0.825
+    )
+    absent = selection.genes.index[selection.genes["flag"] == "absent from the data"]
+    assert list(absent) == expected["exact_cases"]["infinite_mle"]["v_genes_in_background_only"]
+    assert selection.divergence * np.log(2) == pytest.approx(0.70, abs=0.02)
