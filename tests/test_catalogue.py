@@ -10,7 +10,7 @@ from scipy import stats
 import bothways as bw
 from bothways import models
 
-pytestmark = pytest.mark.filterwarnings("ignore::bothways.EstimateWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::bothways.BothwaysWarning")
 RNG = np.random.default_rng(0)
 TIMES = 5 * RNG.weibull(1.5, 80)
 ENDED, SEEN = TIMES < 6, np.minimum(TIMES, 6)
@@ -30,7 +30,7 @@ KNOWN = {
     "exponential": (lambda: models.exponential(SEEN, ENDED), "rate", ENDED.sum() / SEEN.sum(), 1e-7),
     "geometric": (lambda: models.geometric(np.ceil(SEEN), ENDED), "p", ENDED.sum() / np.ceil(SEEN).sum(), 1e-7),
     "weibull": (lambda: models.survival(SEEN, ENDED), "shape", WEIBULL[0], 1e-3),
-    "von mises": (lambda: models.von_mises(TIMES), "kappa", stats.vonmises.fit(TIMES, fscale=1)[0], 1e-6),
+    "von mises": (lambda: models.von_mises(SEEN), "kappa", stats.vonmises.fit(SEEN, fscale=1)[0], 1e-6),
     "weighted": (lambda: models.weighted_mean(TIMES, 1 + SEEN, scatter=False), "mean", np.average(TIMES, weights=(1 + SEEN) ** -2), 1e-7),
     "dirichlet": (lambda: models.dirichlet(100 * SHARES), "share", [4 / 7, 2 / 7, 1 / 7], 0.3),
     "overdispersed": (lambda: models.dirichlet_multinomial(np.round(200 * SHARES)), "share", [4 / 7, 2 / 7, 1 / 7], 0.3),

@@ -116,7 +116,8 @@ def test_a_huge_sibship_does_not_underflow():
         [0.3, 0.3, 0.4],
         linkage.Disease.checked(1e-9, [0, 1, 1], ""),
     )
-    assert linkage.lod_scores(study, [0]).item() == pytest.approx(0, abs=1e-3)
+    # Without linkage, only a homozygous father (1 in 1e9) could have had so many affected children.
+    assert linkage.lod_scores(study, [0]).item() == pytest.approx(9, abs=1e-3)
     status = [2, 1, *[2, 1] * (children // 2)]
     study = make_study(
         shape,

@@ -111,7 +111,7 @@ def test_broken_pedigree_is_refused_with_its_line(tmp_path, old, new, message):
 def test_blanking_lists_the_family_and_the_person(tmp_path):
     study = study_of(tmp_path, PED.replace("2 1 2 3\n", "2 1 2 2\n"), mendelian_errors="blank")
     assert (
-        study.blanked.values.tolist() == [["1", "D1S1", ["8"]]]
+        study.blanked.values.tolist() == [["1", "D1S1", ["4", "8"]]]
         and study.errors_by_person["1", "8"] == 1
     )
     assert linkage.scan(study)["status"].item() == "blanked in 1 of 1 families, uninformative"

@@ -13,10 +13,10 @@ def is_shown(enabled: bool) -> bool:
 
 @contextmanager
 def progress(label: str, total: int | None, enabled: bool) -> Iterator[Callable[..., None]]:
-    """Yield a function that advances a bar, which is drawn only in a terminal or a notebook."""
+    """Yield a function that advances a bar, or sets it, which is drawn only in a terminal or a notebook."""
     if not is_shown(enabled):
-        yield lambda steps=1: None
+        yield lambda steps=1, done=None: None
         return
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda steps=1: bar.advance(task, steps)
+        yield lambda steps=1, done=None: bar.update(task, advance=steps, completed=done)

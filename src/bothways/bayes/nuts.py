@@ -1,8 +1,11 @@
 """NUTS through nutpie, on a density that is already compiled."""
 
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from multiprocessing import RawArray
+from typing import Any, Literal
 
 import numpy as np
 import nutpie
@@ -12,8 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, require_choice, require_count, require_probability
+from bothways.forking import can_fork, forked, usable_cores
 from bothways.numerics.objective import Evaluate
 from bothways.progress import progress
+
+_SECONDS_OF_OVERHEAD = 3e-5
 
 type Sampler = Literal["auto", "nuts", "laplace"]
 
@@ -78,6 +84,38 @@ def _by_distance_from_walls(
     return unfolded(u), stats.assign(logp=stats["logp"] - u[..., walled].sum(axis=-1))
 
 
+def _is_slow(log_density: Evaluate, size: int, settings: Settings) -> bool:
+    """Whether the chains will take long enough to repay starting processes."""
+    seconds = min(timeit.repeat(lambda: log_density(np.zeros(size)), number=1, repeat=2))
+    return 5 * settings.chains * settings.draws * (seconds + _SECONDS_OF_OVERHEAD) > 0.5
+
+
+def _run_chain(
+    target: Any, settings: Settings, tune: int, whitened: bool, seed: int
+) -> tuple[Array, xr.Dataset]:
+    sampler = nutpie.sample(
+        target,
+        draws=settings.draws,
+        tune=tune,
+        chains=1,
+        cores=1,
+        seed=seed,
+        target_accept=settings.target_accept or (0.8 if whitened else 0.9),
+        save_warmup=False,
+        progress_bar=False,
+        blocking=False,
+    )
+    try:
+        tree = sampler.wait()
+    except RuntimeError as error:
+        raise BothwaysError(f"NUTS could not run: {error}. Pass initvals.") from error
+    except KeyboardInterrupt:
+        # Left to itself nutpie would return the unfinished chain as a result.
+        sampler.cancel()
+        raise
+    return tree["posterior"]["u"].values[0], tree["sample_stats"].to_dataset()
+
+
 def nuts(
     evaluate: Evaluate,
     geometry: Geometry,
@@ -91,7 +129,7 @@ def nuts(
     origin, size = geometry.centres[0], len(geometry.centres[0])
     whitened = geometry.basis is not None
     basis = geometry.basis if geometry.basis is not None else np.zeros((0, 0))
-    tune = settings.tune or (300 if whitened else 600)
+    tune = settings.tune or (150 if whitened else 500)
 
     @np.errstate(all="ignore")
     def log_density(u: Array) -> tuple[float, Array]:
@@ -109,45 +147,40 @@ def nuts(
                 return u
         return offset
 
-    with progress("Sampling", settings.chains * (tune + settings.draws), progressbar) as advance:
+    seeds, made = rng.integers(2**63, size=settings.chains).tolist(), RawArray("q", settings.chains)
 
-        def record(*seeds: int) -> Callable[[Array], dict[str, Array]]:
-            def keep(u: Array) -> dict[str, Array]:
-                advance()
-                return {"u": u.copy()}
-
-            return keep
+    def chain(k: int, shown: Callable[[], None] = lambda: None) -> tuple[Array, xr.Dataset]:
+        def keep(u: Array) -> dict[str, Array]:
+            made[k] += 1
+            shown()
+            return {"u": u.copy()}
 
         target = from_pyfunc(
             size,
             lambda: log_density,
-            record,
+            lambda *_: keep,
             [np.dtype("float64")],
             [(size,)],
             ["u"],
             make_initial_point_fn=start,
         )
-        # One BLAS thread each: the chains already share the cores, and sums stay reproducible.
-        with threadpool_limits(1):
-            sampler = nutpie.sample(
-                target,
-                draws=settings.draws,
-                tune=tune,
-                chains=settings.chains,
-                cores=settings.cores or 1,
-                seed=int(rng.integers(2**63)),
-                target_accept=settings.target_accept or (0.8 if whitened else 0.9),
-                save_warmup=False,
-                progress_bar=False,
-                blocking=False,
-            )
-            try:
-                tree = sampler.wait()
-            except RuntimeError as error:
-                raise BothwaysError(f"NUTS could not run: {error}. Pass initvals.") from error
-            except KeyboardInterrupt:
-                # Left to itself nutpie would return the unfinished chains as a result.
-                sampler.cancel()
-                raise
-    u = tree["posterior"]["u"].values
-    return origin + (u @ basis.T if whitened else u), tree["sample_stats"].to_dataset()
+        return _run_chain(target, settings, tune, whitened, seeds[k])
+
+    # One BLAS thread each: the chains already share the cores, and sums stay reproducible.
+    with (
+        progress("Sampling", settings.chains * (tune + settings.draws), progressbar) as advance,
+        threadpool_limits(1),
+    ):
+        workers = min(settings.cores or usable_cores(), settings.chains)
+        if workers > 1 and can_fork() and (settings.cores or _is_slow(log_density, size, settings)):
+            jobs = [partial(chain, k) for k in range(settings.chains)]
+            found = forked(jobs, workers, lambda: advance(done=sum(made)))
+        else:
+            found = [chain(k, advance) for k in range(settings.chains)]
+    u, stats = (
+        np.array([draws for draws, _ in found]),
+        xr.concat([own for _, own in found], "chain"),
+    )
+    return origin + (u @ basis.T if whitened else u), stats.assign_coords(
+        chain=range(settings.chains)
+    )

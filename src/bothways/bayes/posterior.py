@@ -2,11 +2,15 @@
 
 import warnings
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array, Seed
 from bothways.bayes import laplace
@@ -16,6 +20,7 @@ from bothways.bayes.prior import prior_draws
 from bothways.bayes.sampling import Chains, run_chains
 from bothways.elements import select
 from bothways.errors import BothwaysError, SamplingWarning, listed
+from bothways.forking import usable_cores
 from bothways.graph.program import Program
 from bothways.graph.roles import Names
 from bothways.likelihood.problem import Problem, prepare
@@ -24,7 +29,9 @@ from bothways.likelihood.solve import Solution
 MOST_STORED = 100_000_000
 """The most numbers (draws times rows) kept for the pointwise log-likelihood, unless asked for."""
 MOST_IN_DETERMINISTIC = 20_000_000
-_MOST_PRIOR_DRAWS = 4000
+_MOST_PRIOR_DRAWS = 2000
+# With arrays this large, NumPy spends its time outside Python's lock.
+_SIZE_FOR_THREADS = 10_000
 _DRAWS = ("chain", "draw")
 CLEAN = "All checks passed: R-hat, effective sample size, divergences, tree depth and E-BFMI."
 
@@ -82,9 +89,19 @@ def over_draws(program: Program, names: list[str] | tuple[str, ...], x: Array) -
         np.empty(x.shape[:2] + np.shape(value), np.asarray(value).dtype)
         for value in program(x[0, 0])
     ]
-    for index in np.ndindex(x.shape[:2]):
-        for array, value in zip(arrays, program(x[index]), strict=True):
-            array[index] = value
+
+    @np.errstate(all="ignore")
+    def fill(chain: int) -> None:
+        for draw, point in enumerate(x[chain]):
+            for array, value in zip(arrays, program(point), strict=True):
+                array[chain, draw] = value
+
+    large = sum(array[0, 0].size for array in arrays) > _SIZE_FOR_THREADS
+    with (
+        ThreadPoolExecutor(usable_cores()) as pool,
+        threadpool_limits(1) if large else nullcontext(),
+    ):
+        list((pool.map if large else map)(fill, range(len(x))))
     return dict(zip(names, arrays, strict=True))
 
 
@@ -126,7 +143,7 @@ def _total_log_likelihood(problem: Problem, chains: Chains, log_prior: dict[str,
     )
 
 
-def _check(chains: Chains, draws: xr.Dataset, stats: xr.Dataset) -> list[str]:
+def _check(chains: Chains, draws: xr.Dataset, stats: xr.Dataset) -> tuple[list[str], Chains]:
     chart, x = chains.density.chart, chains.x
     elements = select(draws.isel(chain=0, draw=0), None)
     angles = [name for name, segment in chart.segments.items() if segment.circular]
@@ -137,7 +154,7 @@ def _check(chains: Chains, draws: xr.Dataset, stats: xr.Dataset) -> list[str]:
         found.append(
             f"The chains never moved in {listed(stuck)}. Check the model, or pass other initvals."
         )
-    return found
+    return found, replace(chains, checks=table)
 
 
 def is_sampled(tree: xr.DataTree) -> bool:
@@ -195,7 +212,7 @@ def sample_problem(
             "The pointwise log-likelihood is not stored; pass log_likelihood=True for az.loo and "
             "az.psense."
         )
-    found = _check(chains, groups["posterior"][free], stats) if sampled else []
+    found, chains = _check(chains, groups["posterior"][free], stats) if sampled else ([], chains)
     tree = xr.DataTree.from_dict({name: group for name, group in groups.items() if group.data_vars})
     tree.attrs = {
         "sampler": chains.sampler,

@@ -1,12 +1,14 @@
 """Draws from the prior that the posterior really uses."""
 
+from contextlib import suppress
+
 import numpy as np
 import xarray as xr
 
 from bothways.arrays import Array
 from bothways.bayes.geometry import shape_of
 from bothways.bayes.nuts import Settings, nuts
-from bothways.graph.forward import forward_sampler, improper, reshaped
+from bothways.graph.forward import forward_sampler, improper, is_sortable, reshaped
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.starts import Starts
 
@@ -26,6 +28,17 @@ def prior_coordinates(problem: Problem, count: int, rng: np.random.Generator) ->
     return nuts(objective.evaluate, shape_of(problem, objective, x, rng), settings, rng)[0]
 
 
+def _distorted_draws(
+    problem: Problem, count: int, rng: np.random.Generator
+) -> list[dict[str, Array]]:
+    if is_sortable(problem.terms):
+        with suppress(NotImplementedError):
+            draw = forward_sampler(problem.terms, problem.roles.parameters)
+            return [problem.in_order(draw(rng, {})) for _ in range(count)]
+    drawn = prior_coordinates(problem, count, rng)
+    return [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])]
+
+
 def prior_draws(
     problem: Problem, names: list[str], count: int, rng: np.random.Generator
 ) -> xr.Dataset:
@@ -41,11 +54,7 @@ def prior_draws(
         and not problem.space.integer.any()
         and problem.chart.size <= _MOST_SAMPLED
     ):
-        drawn = prior_coordinates(problem, count, rng)
-        points, given = (
-            [problem.parameters_at(x) for x in drawn.reshape(-1, drawn.shape[-1])],
-            parameters,
-        )
+        points, given = _distorted_draws(problem, count, rng), parameters
         distorted = reshaped(terms, given) & set(hidden)
     unknown |= distorted
 

@@ -1,12 +1,12 @@
 """Draw the coordinates of every free variable from the posterior."""
 
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 
@@ -23,10 +23,9 @@ from bothways.likelihood.starts import Starts, at_values
 from bothways.numerics.objective import Objective, safe
 from bothways.progress import is_shown
 
-# Compiling takes one to ten seconds, and saves about a microsecond for each node of each call.
-_NODE_CALLS_THAT_REPAY_NUMBA = 4e6
-# With this much data NumPy spends its time outside Python's lock, so chains can share the cores.
-_DATA_FOR_THREADS = 10_000
+# Each node takes about 50 ms to compile, and then saves about a microsecond in every call.
+_CALLS_THAT_REPAY_NUMBA = 80_000
+_DATA_THAT_HIDE_OVERHEAD = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class Chains:
     sampler: str
     modes: list[Array]
     """The posterior's separate modes, where they were looked for."""
+    checks: pd.DataFrame | None = None
+    """R-hat and effective sample sizes of the free variables."""
 
 
 def whole_density(problem: Problem) -> Density:
@@ -152,15 +153,11 @@ def run_chains(
             problem, density, geometry.centres[0], settings, rng, progressbar
         )
         return Chains(density, drawn, stats, "PyMC's step methods", [])
-    evaluate, threads = objective.evaluate, problem.size_of_data >= _DATA_FOR_THREADS
-    steps = 5 if geometry.basis is not None else 25
-    calls = settings.chains * (settings.draws + 400) * steps
-    if (
-        not (threads or density.posterior.calls_python)
-        and calls * density.posterior.n_nodes > _NODE_CALLS_THAT_REPAY_NUMBA
-    ):
-        evaluate = safe(objective.value, density.posterior.native(), objective.space)[1]
-    cores = settings.cores or (min(settings.chains, os.cpu_count() or 1) if threads else 1)
-    drawn, stats = nuts(evaluate, geometry, replace(settings, cores=cores), rng, progressbar)
+    evaluate, program = objective.evaluate, density.posterior
+    calls = settings.chains * (settings.draws + 300) * (5 if geometry.basis is not None else 20)
+    light = problem.size_of_data < _DATA_THAT_HIDE_OVERHEAD and not program.calls_python
+    if light and (calls > _CALLS_THAT_REPAY_NUMBA or program.n_nodes > 1000):
+        evaluate = safe(objective.value, program.native(), objective.space)[1]
+    drawn, stats = nuts(evaluate, geometry, settings, rng, progressbar)
     name = "NUTS (nutpie)" + ", whitened at the mode" * (geometry.basis is not None)
     return Chains(density, drawn, stats, name, geometry.centres)

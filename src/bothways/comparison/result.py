@@ -85,6 +85,7 @@ class Comparison:
             self.posterior,
             at_mode,
             self.provenance.angles,
+            self.analysis.chains.checks if self.analysis else None,
             var_names,
             coords,
             ci_prob,

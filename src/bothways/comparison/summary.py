@@ -81,6 +81,7 @@ def summarise(
     tree: xr.DataTree,
     at_mode: Point,
     angles: Collection[str],
+    checks: pd.DataFrame | None,
     var_names: VarNames,
     coords: Coords,
     ci_prob: float,
@@ -130,7 +131,9 @@ def summarise(
         table = table.assign(
             **power_scaling(tree, draws, [*fit.roles.parameters, *fit.roles.prior])
         )
-        table[["r_hat", "ess_bulk", "ess_tail"]] = convergence(draws, list(table.index)).to_numpy()
+        new = ~table.index.isin([] if checks is None else checks.index) & ~table.index.duplicated()
+        checks = pd.concat([checks, convergence(draws[new], list(table.index[new]))])
+        table[list(checks)] = checks[~checks.index.duplicated()].loc[table.index].to_numpy()
     table["reading"] = table.apply(reading, axis=1)
     table = table[[*ANSWERS, *REASONS, *CHECKS]]
     table.attrs = {"roles": str(fit.roles), "ci_prob": ci_prob, "posterior": tree.attrs["sampler"]}

@@ -1,6 +1,7 @@
 """Draw from a model: parameters from their priors, and data given the parameters."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors, graph_inputs
@@ -11,6 +12,7 @@ from bothways.errors import BothwaysError
 from bothways.graph.annotations import annotation
 from bothways.graph.hierarchy import reaching
 from bothways.graph.program import Program
+from bothways.graph.pymc_private import default_transform
 from bothways.graph.snapshot import graph_work
 from bothways.graph.supports import as_plain, is_improper, is_narrowed
 from bothways.graph.terms import Terms, substitute
@@ -63,6 +65,34 @@ def reshaped(terms: Terms, given: Sequence[str] = ()) -> set[str]:
     )
     sources -= {model[name] for name in given}
     return {rv.name for rv in model.free_RVs if sources & ({rv} | reaching(model, [rv]))}
+
+
+def is_sortable(terms: Terms) -> bool:
+    """Whether the only distortions are orderings of exchangeable draws, which sorting then mends."""
+    model, parameters = terms.model, [terms.model[name] for name in terms.roles.parameters]
+    narrowed = [rv for rv in model.free_RVs if is_narrowed(model, rv)]
+
+    def exchangeable(rv: Any) -> bool:
+        transform, op = model.rvs_to_transforms[rv], rv.owner.op
+        *first, last = getattr(transform, "transform_list", [transform])
+        plain = [type(step) for step in first] == [
+            type(default) for default in [default_transform(rv)] if default
+        ]
+        ordered = (
+            type(last).__name__ == "Ordered"
+            and not last.positive
+            and getattr(last, "ascending", True)
+        )
+        scalar = getattr(op, "ndim_supp", 1) == 0 and hasattr(op, "dist_params")
+        return (
+            plain
+            and ordered
+            and scalar
+            and all(all(p.type.broadcastable[-1:]) for p in op.dist_params(rv.owner))
+        )
+
+    apart = not terms.roles.prior and not reaching(model, parameters).intersection(narrowed)
+    return apart and all(rv in parameters and exchangeable(rv) for rv in narrowed)
 
 
 def data_simulator(terms: Terms, given: Sequence[str] = ()) -> Sampler:

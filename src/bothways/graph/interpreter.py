@@ -6,7 +6,7 @@ use their own ``perform``.
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from pkgutil import resolve_name
 from typing import Any
@@ -77,6 +77,24 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
 }
 
 
+def _is_whole(variable: Variable, output: Variable) -> bool:
+    return variable.type.broadcastable == output.type.broadcastable
+
+
+def is_only_condition(node: Apply, variable: Variable) -> bool:
+    """Whether a node uses a variable just to choose between branches, which give the shape."""
+    switch = (
+        isinstance(getattr(node.op, "scalar_op", None), ps.Switch)
+        and variable not in node.inputs[1:]
+    )
+    return switch and any(_is_whole(branch, node.outputs[0]) for branch in node.inputs[1:])
+
+
+def _spreads_to_few_columns(node: Apply) -> bool:
+    shape = getattr(node.outputs[0].type, "shape", ())
+    return len(shape) == 2 and len(node.inputs) > 1 and 1 < (shape[1] or 0) <= 8 < (shape[0] or 9)
+
+
 def _elementwise(node: Apply, args: list[str], bind: Bind) -> str | None:
     op, output = getattr(node.op, "scalar_op", node.op), node.outputs[0]
     kind = type(op)
@@ -86,13 +104,24 @@ def _elementwise(node: Apply, args: list[str], bind: Bind) -> str | None:
         return f"{args[0]}.astype('{dtype}')"
     if kind is ps.Switch:
         general = f"np.where({', '.join(args)}).astype('{dtype}', copy=False)"
-        if not isinstance(node.op, Elemwise) or not all(node.inputs[0].type.broadcastable):
+        if not isinstance(node.op, Elemwise):
             return general
-        condition, *branches = zip(args, node.inputs, strict=True)
-        taken = [arg if var.type == output.type else general for arg, var in branches]
-        return f"{taken[0]} if {condition[0]} else {taken[1]}"
+        branches = zip(args[1:], node.inputs[1:], strict=True)
+        yes, no = (
+            arg if _is_whole(var, output) and var.dtype == dtype else general
+            for arg, var in branches
+        )
+        if all(node.inputs[0].type.broadcastable):
+            return f"{yes} if {args[0]} else {no}"
+        # A condition on the data alone arrives as a plain bool if it is the same in every row.
+        return f"{yes} if {args[0]} is True else {no} if {args[0]} is False else {general}"
     if dtype != "bool" and all(variable.dtype != dtype for variable in node.inputs[:2]):
         args = [f"{arg}.astype('{dtype}')" for arg in args]
+    if _spreads_to_few_columns(node):
+        # NumPy is slow along a short last axis. Later results keep the order that this one has.
+        if (spec := getattr(op, "nfunc_spec", None)) and kind in _OPERATORS:
+            function = bind(partial(getattr(np, spec[0]), order="F"))
+            return reduce(lambda left, right: f"{function}({left}, {right})", args)
     if kind in _OPERATORS:
         return f" {_OPERATORS[kind]} ".join(args)
     if kind is ps.Neg:

@@ -18,7 +18,7 @@ from bothways.numerics.search import Landscape, search
 
 MOST_COORDINATES = 5000
 MOST_STEPWISE = 12
-_MOST_STEPPED_KEPT = 8
+_MOST_STEPPED_KEPT, _WORTH_A_CLIMB = 8, 30.0
 _LARGE_DATA = 100_000
 
 
@@ -95,11 +95,18 @@ def _scale_groups(problem: Problem) -> list[Array]:
 def _best_stepped(problem: Problem, objective: Objective, starts: list[Array]) -> list[Array]:
     """The highest distinct points to which the model's own update leads, highest first."""
     # Such steps are sure, but slow near the top, where Newton's take over.
-    least_gain = max(3e-3, 2e-5 * np.nan_to_num(problem.n_observations))
-    ends = [stepped(problem, x, 150, least_gain) for x in starts]
+    rows = np.nan_to_num(problem.n_observations)
+    least_gain, most = max(3e-3, 5e-5 * rows), 150 if rows < _LARGE_DATA else 25
+    ends, to_beat = [], -np.inf
+    for start in starts:
+        x = stepped(problem, start, most, least_gain, to_beat if rows >= _LARGE_DATA else -np.inf)
+        ends.append((objective.value(x), x))
+        to_beat = max(to_beat, ends[-1][0] - _WORTH_A_CLIMB)
     kept: dict[float, Array] = {}
-    for value, x in sorted(((objective.value(x), x) for x in ends), key=lambda pair: -pair[0]):
-        if all(abs(value - other) > 10 * least_gain for other in kept):
+    for value, x in sorted(ends, key=lambda pair: -pair[0]):
+        # A spike is high without being a maximum, so on small data it must not hide the rest.
+        near = value >= to_beat or rows < _LARGE_DATA
+        if near and all(abs(value - other) > 10 * least_gain for other in kept):
             kept[value] = x
     return list(kept.values())[:_MOST_STEPPED_KEPT]
 
@@ -134,6 +141,7 @@ def highest(
         restarts,
         least=least + more,
         most=most + more,
+        surely=more,
         scale_groups=_scale_groups(problem),
         advance=advance,
     )

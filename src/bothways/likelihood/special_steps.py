@@ -34,15 +34,18 @@ def path(problem: Problem, values: Values) -> Iterator[tuple[float, Values]]:
         values = values | {k: v for step in steps for k, v in step(values, gradient).items()}
 
 
-def stepped(problem: Problem, x: Array, most: int, least_gain: float) -> Array:
-    """Where the steps lead from ``x``, for as long as they raise the declared likelihood."""
+def stepped(problem: Problem, x: Array, most: int, least_gain: float, to_beat: float) -> Array:
+    """Where the steps lead from ``x``, for as long as they raise the declared likelihood.
+
+    They also stop once it is clear that the steps left cannot reach ``to_beat``.
+    """
     best, values = -np.inf, problem.parameters_at(x)
     try:
-        for loglik, reached in islice(path(problem, values), most):
+        for left, (loglik, reached) in zip(range(most, 0, -1), path(problem, values), strict=False):
             gain = loglik - best
             if gain > 0:
                 best, values = loglik, reached
-            if not gain > least_gain:
+            if not gain > least_gain or loglik + left * gain < to_beat:
                 break
     except np.linalg.LinAlgError:
         pass
@@ -50,7 +53,11 @@ def stepped(problem: Problem, x: Array, most: int, least_gain: float) -> Array:
     return (
         x
         if np.isnan(end).any()
-        else np.where(problem.space.logarithmic, np.clip(end, -30, 30), end)
+        else np.where(
+            problem.space.logarithmic,
+            np.clip(end, problem.space.home - 16, problem.space.home + 16),
+            end,
+        )
     )
 
 

@@ -43,26 +43,39 @@ def coded_columns(covariates: Any) -> dict[str, Array]:
                 f"'{name}' has {len(levels)} categories in {len(column)} rows, so it is no use as "
                 f"a covariate."
             )
-        columns |= {f"{name}={level}": (column == level).to_numpy(float) for level in levels[1:]}
+        columns |= {
+            f"{name}: {level} vs {levels[0]}": (column == level).to_numpy(float)
+            for level in levels[1:]
+        }
     return columns
 
 
 def columns_like(covariates: Any, terms: Sequence[str]) -> Array:
-    """New rows, coded as in a fit. A category that has no term counts as the first."""
+    """New rows, coded as in a fit."""
     frame, columns = as_frame(covariates, "x"), []
     for term in terms:
-        name, _, level = term.partition("=")
-        if term not in frame and name not in frame:
-            raise BothwaysError(f"The new rows have no column '{name}'; they have {listed(frame)}.")
-        columns.append(
-            vector(frame[term], term) if term in frame else frame[name].astype(str) == level
+        name = (
+            term if term in frame else next((n for n in frame if term.startswith(f"{n}: ")), None)
         )
-    for name in {term.partition("=")[0] for term in terms if term not in frame}:
-        strangers = {str(level) for level in frame[name].unique() if f"{name}={level}" not in terms}
-        if len(strangers) > 1:
+        if name is None:
             raise BothwaysError(
-                f"'{name}' has categories that the fit has not seen, among {listed(sorted(strangers))}."
+                f"The new rows have no column for '{term}'; they have {listed(frame)}."
             )
+        if name == term:
+            columns.append(vector(frame[name], name))
+            continue
+        starts, own = (
+            f"{name}: " + frame[name].astype(str) + " vs ",
+            [t for t in terms if t.startswith(f"{name}: ")],
+        )
+        known = [
+            term.endswith(f" vs {level}") or any(t.startswith(start) for t in own)
+            for level, start in zip(frame[name], starts, strict=True)
+        ]
+        refuse_rows(
+            ~np.array(known), frame[name], f"'{name}' has categories that the fit has not seen"
+        )
+        columns.append(starts.map(term.startswith).to_numpy())
     return np.array(columns, float).reshape(len(terms), len(frame)).T
 
 

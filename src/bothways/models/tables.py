@@ -22,6 +22,7 @@ MOST_BYTES = 2**32
 """The largest file that is read, once unpacked."""
 _SEPARATORS = "\t;,| "
 _MOST_LINES_ABOVE_HEADER = 100
+_TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
 def read_text(path: FilePath) -> str:
@@ -157,5 +158,7 @@ def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
             table[name].str.fullmatch("|NA|N/A|NaN|null", case=False),
             as_numbers(table[name]),
         )
+        truths = table[name].str.casefold().map(_TRUTHS)
+        numbers = truths if (truths.notna() | empty).all() else numbers
         table[name] = numbers if (numbers.notna() | empty).all() else table[name].mask(empty)
     return table

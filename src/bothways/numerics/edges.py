@@ -19,7 +19,7 @@ def _outward(objective: Objective, x: Array, value: float, j: int) -> tuple[int,
         slack = 1e-7 + 5 * rounding_noise(objective, farther, there, 3)
         if not value - slack < there < value + 0.05 + slack:
             continue
-        for distance in np.arange(1.0, 40 + abs(x[j] - objective.space.home[j])):
+        for distance in np.arange(2.0, 40 + abs(x[j] - objective.space.home[j]), 2):
             inland = x - distance * side * axis
             if objective.value(inland) < value - 0.003 and not is_noisy(objective, inland):
                 return side, inland

@@ -1,6 +1,5 @@
 """X.T @ diag(w) @ X, for dense and sparse X, without a weighted copy of X."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
@@ -10,6 +9,7 @@ from numba import njit
 from scipy import sparse
 
 from bothways.arrays import Array
+from bothways.forking import usable_cores
 
 _NUMBERS_IN_CACHE = 60_000
 # A fixed number of parts, so that the rounding does not depend on the machine.
@@ -45,6 +45,6 @@ def weighted_gram(design: Any, weights: Array) -> Array:
         starts = rows.indptr[low : high + 1]
         return _upper_triangle(starts, rows.indices, rows.data, weights[low:high], size)
 
-    with ThreadPoolExecutor(min(_PARTS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_PARTS, usable_cores())) as pool:
         half = sum(pool.map(part, pairwise(np.linspace(0, n_rows, _PARTS + 1).astype(int))))
     return half + np.transpose(half) - np.diag(np.diag(half))

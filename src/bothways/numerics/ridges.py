@@ -56,9 +56,27 @@ def _pulled(
     return climb(objective.plus(penalty), x, free, tolerance=1e-6 * pull, rounds=30)
 
 
+def _level_in_logs(objective: Objective, x: Array, curved: Array, flat: Array) -> Ridge | None:
+    """A shortcut for logs and logits that have no effect, as in a simplex once one entry is 1."""
+    space, lengths = objective.space, np.linalg.norm(np.linalg.qr(flat)[0], axis=1)
+    idle = lengths > 0.999
+    if idle.sum() != flat.shape[1] or not space.logarithmic[idle].all():
+        return None
+    shifts = np.random.default_rng(0).uniform(1, 3, (4, len(x))) * np.array([[1], [-1], [2], [-2]])
+    points, value = list(np.where(idle, space.home + shifts, x)), objective.value(x)
+    if any(abs(objective.value(point) - value) > 1e-6 for point in points):
+        return None
+    axes, still = np.eye(len(x))[:, idle], [np.zeros(len(x))] * 2
+    return Ridge(
+        curved * ~idle[:, None], axes, axes.shape[1], points, still, np.maximum(np.abs(x), 1.0)
+    )
+
+
 def explore(
     objective: Objective, x: Array, free: Array, curved: Array, flat: Array, scales: Array
 ) -> Ridge:
+    if level := _level_in_logs(objective, x, curved, flat):
+        return level
     units = _units(objective, x, free, scales)
     for _ in range(2):
         frame = np.linalg.qr(flat / units[:, None])[0]

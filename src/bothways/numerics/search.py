@@ -12,6 +12,7 @@ from bothways.numerics.peak import Peak, ascend, settle
 
 # Log-likelihoods closer than this belong to the same maximum, or to mirror images of it.
 _SAME = 2e-4
+_CONVINCING_HITS = 12
 # Widening a normal component by a factor of e squared costs this much for each point in it.
 _LOSS_FOR_EACH_POINT, _MOST_IN_A_SPIKE = 1.5, 4
 
@@ -60,12 +61,14 @@ def search(
     *,
     least: int,
     most: int,
+    surely: int = 0,
     scale_groups: list[Array] | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> Landscape:
     """Settle from ``first``, then restart ``least`` times, or ``most`` if maxima turn out to differ.
 
-    ``starts(best)`` supplies the restarts. ``scale_groups`` lists the coordinates of each vector
+    ``starts(best)`` supplies the restarts. After the first ``surely``, they also stop once most of
+    them have led to the best maximum. ``scale_groups`` lists the coordinates of each vector
     of a mixture's scales, among which spikes are looked for.
     """
     free = np.ones(len(first), bool)
@@ -74,7 +77,7 @@ def search(
         return Landscape(best, [], None, None, 1)
     collapsed = None
     met: list[tuple[Array, float]] = []
-    spike, mirror, count = None, None, 0
+    spike, mirror, count, hits = None, None, 0, 0
 
     def spiky(x: Array) -> bool:
         return _is_spike(objective, x, scale_groups or [])
@@ -87,6 +90,8 @@ def search(
             if met or not (best or collapsed) or (scale_groups and spike is not None)
             else least
         ):
+            break
+        if count >= surely and hits >= _CONVINCING_HITS and 3 * hits >= 2 * count:
             break
         count += 1
         advance()
@@ -102,6 +107,7 @@ def search(
         if best and abs(summit.value - best.value) < _SAME + 5 * min(
             rounding_noise(objective, summit.x, summit.value), 0.1
         ):
+            hits += 1
             if best.regular and best.basis.size:
                 offset = summit.x - best.x
                 offset = np.where(
@@ -122,7 +128,7 @@ def search(
                 collapsed, spike = collapsed or found, found.x
             elif not best or found.value > best.value:
                 met += [(best.x, best.value)] if best else []
-                best, mirror = found, None
+                best, mirror, hits = found, None, 0
         elif best:
             # Something is higher than the best maximum, and it could not be pinned down.
             best, met = None, [*met, (summit.x, summit.value)]

@@ -1,6 +1,5 @@
 """The likelihood of every family at any number of markers and settings."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -10,6 +9,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
+from bothways.forking import usable_cores
 from bothways.models.linkage.lanes import LANES
 from bothways.models.linkage.peeling import HEMIZYGOUS, MOST_ALLELES, MOTHER, peel
 from bothways.models.linkage.plan import Member, plan_for
@@ -118,7 +118,7 @@ class Engine:
 
         if n_markers <= step:
             return batch(0)
-        pool = ThreadPoolExecutor(os.cpu_count())
+        pool = ThreadPoolExecutor(usable_cores())
         try:
             return np.concatenate(list(pool.map(batch, range(0, n_markers, step))))
         finally:

@@ -23,7 +23,7 @@ type Move = tuple[int, int, int, int]
 _RADIUS, _LEAST_GAIN = 8, 0.01
 # In log-likelihood, below the current tree, before any branch is adjusted.
 _HOPELESS, _WORTH_A_TRY = 300.0, 25.0
-_WORTH_KEEPING, _MOST_CANDIDATES = 15.0, 60
+_WORTH_KEEPING, _MOST_CANDIDATES = 8.0, 30
 
 
 def _moved(state: Pruning, move: Move) -> tuple[Pruning, float]:
@@ -183,7 +183,7 @@ def search(
     alignment: FilePath | Mapping[str, str],
     substitution: str = "GTR+G4",
     *,
-    patience: int = 10,
+    patience: int = 4,
     random_seed: Seed = 0,
     progressbar: bool = True,
 ) -> Search:

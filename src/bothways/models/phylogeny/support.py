@@ -24,7 +24,7 @@ from bothways.models.phylogeny.trees import (
 MEAN_LENGTH = 0.1
 """Of the exponential prior on each branch."""
 _REPLICATES = 1000
-_NEGLIGIBLE = 20.0
+_NEGLIGIBLE = 8.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +138,7 @@ def weigh(
     for state in chain(rivals, neighbours):
         if (key := topology(state.tree)) not in trees:
             counts, close = state.patterns.counts, state.loglik() > best - _NEGLIGIBLE
-            best = max(best, state.settle(0.02 if trees else 1e-4)) if close else best
+            best = max(best, state.settle(0.3 if trees else 1e-4)) if close else best
             trees[key] = state.tree, state.logliks(), log_volume(state) if close else -np.inf
     nodes, by_pattern, volumes = zip(*trees.values(), strict=True)
     logliks = np.array(by_pattern) @ counts

@@ -25,6 +25,7 @@ from bothways.models.repertoire.reading import (
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 KINDS = ("length", "position", "vj", "v", "j")
 MOST_ROWS = 10_000_000
+_ROWS_IN_CACHE = 2000
 
 type Own = Mapping[str, Callable[[pd.DataFrame], Any]]
 
@@ -153,15 +154,19 @@ class Features:
         start = 0
         for k, (names, codes) in enumerate(blocks):
             used = np.full(len(names) + 1, k >= len(self.kinds))
-            for column in codes.T:
-                used[column] = True
+            batches = [
+                slice(at, at + _ROWS_IN_CACHE) for at in range(0, len(codes), _ROWS_IN_CACHE)
+            ]
+            for rows in batches:
+                used[codes[rows]] = True
             if len(labels) + used.sum() > 2**15:
                 raise BothwaysError(
                     "There are over 32,000 features; check that the gene columns hold genes."
                 )
             renumbered = np.append(len(labels) + np.cumsum(used[:-1]) - 1, -1).astype(np.int16)
-            for column in codes.T:
-                columns[:, start], start = renumbered[column], start + 1
+            for rows in batches:
+                columns[rows, start : start + codes.shape[1]] = renumbered.take(codes[rows])
+            start += codes.shape[1]
             labels += [name for name, kept in zip(names, used, strict=False) if kept]
         present = columns >= 0
         indices, starts = (

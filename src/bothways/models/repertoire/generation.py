@@ -22,8 +22,8 @@ _MODELS = {
 
 
 @cache
-def _olga(locus: str, species: str) -> tuple[Any, Any, list[list[str]]]:
-    """OLGA's generator, its probability model, and the gene of each V and J allele."""
+def _olga(locus: str, species: str) -> tuple[Any, Any, list[list[tuple[str, str]]]]:
+    """OLGA's generator, its probability model, and each V and J allele with its gene."""
     require_choice("species", species, _MODELS)
     require_choice("locus", locus, _MODELS[species])
     if not find_spec("olga"):
@@ -42,7 +42,7 @@ def _olga(locus: str, species: str) -> tuple[Any, Any, list[list[str]]]:
         getattr(sequence_generation, f"SequenceGeneration{kind}")(events, genome),
         getattr(generation_probability, f"GenerationProbability{kind}")(events, genome),
         [
-            [genes_in(allele[0], species)[0] for allele in alleles]
+            [(name, genes_in(name, species)[0]) for name, *_ in alleles]
             for alleles in (genome.genV, genome.genJ)
         ],
     )
@@ -66,7 +66,7 @@ def generate(
         with progress("Generating", count, progressbar) as advance:
             for _ in range(count):
                 _, junction, v, j = generator.gen_rnd_prod_CDR3()
-                rows.append((junction, v_genes[v], j_genes[j]))
+                rows.append((junction, v_genes[v][1], j_genes[j][1]))
                 advance()
     finally:
         np.random.set_state(state)
@@ -86,11 +86,11 @@ def pgen(
     table, masks = sequences(table, "table", genes=True), []
     for column, genes in zip(("v_call", "j_call"), known, strict=True):
         refuse_rows(
-            ~table[column].isin(genes), table[column], f"OLGA's {locus} model lacks some genes"
+            ~table[column].isin(dict(genes).values()),
+            table[column],
+            f"OLGA's {locus} model lacks some genes",
         )
-        masks.append(
-            [[k for k, gene in enumerate(genes) if gene == call] for call in table[column]]
-        )
+        masks.append([[name for name, gene in genes if gene == call] for call in table[column]])
     values = np.array(
         [model.compute_aa_CDR3_pgen(*row) for row in zip(table["junction_aa"], *masks, strict=True)]
     )

@@ -50,12 +50,22 @@ def _aliases(columns: Mapping[str, str] | None) -> dict[str, list[str]]:
     return _COLUMNS | {key: [name] for key, name in (columns or {}).items()}
 
 
+def _cleaned(cell: object) -> str:
+    return cell.strip() if isinstance(cell, str) else "" if pd.isna(cell) else str(cell)
+
+
 def standard_columns(table: pd.DataFrame, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
     """The columns that are recognised, as text, under their AIRR names."""
     present, found = {plain(name): name for name in reversed(table.columns)}, {}
     for key, aliases in _aliases(columns).items():
         if names := [present[plain(alias)] for alias in aliases if plain(alias) in present]:
-            found[key] = table[names[0]].astype("string").fillna("").str.strip()
+            cells = table[names[0]]
+            mostly_distinct = key.startswith("junction") or key == "cell"
+            found[key] = (
+                pd.Series(list(map(_cleaned, cells.tolist())), cells.index, str)
+                if mostly_distinct
+                else by_value(cells, _cleaned)
+            )
         elif key in (columns or {}):
             raise BothwaysError(
                 f"There is no column {aliases[0]!r}, which columns= gives for {key}."
@@ -64,7 +74,7 @@ def standard_columns(table: pd.DataFrame, columns: Mapping[str, str] | None = No
 
 
 def by_value(cells: pd.Series, function: Callable[[str], Any]) -> pd.Series:
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     return pd.Series(pd.Index([function(cell) for cell in distinct]).take(codes), cells.index)
 
 

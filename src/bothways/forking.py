@@ -1,0 +1,54 @@
+"""Share out jobs that hold Python's lock among copies of this process, where the system allows."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_jobs: dict[int, Sequence[Callable[[], Any]]] = {}
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    # Elsewhere a new process would have to import and compile everything again.
+    return sys.platform == "linux" and not multiprocessing.current_process().daemon
+
+
+def _run(key: int, position: int) -> Any:
+    return _jobs[key][position]()
+
+
+def forked[T](
+    jobs: Sequence[Callable[[], T]], workers: int, waiting: Callable[[], None]
+) -> list[T]:
+    """Each job's result. The jobs are inherited, so only their results need to be picklable."""
+    _jobs[key := id(jobs)] = jobs
+    # Otherwise each process would copy every page that the collector looks at.
+    gc.freeze()
+    try:
+        # Ctrl-C is this process's to answer, by ending the others.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pool = multiprocessing.get_context("fork").Pool(
+                workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)
+            )
+        with pool:
+            children = multiprocessing.active_children()
+            pending = pool.starmap_async(_run, [(key, k) for k in range(len(jobs))], 1)
+            while not pending.ready():
+                pending.wait(0.1)
+                waiting()
+                if any(child.exitcode for child in children):
+                    raise MemoryError(
+                        "A sampling process was killed. Pass cores=1 to use less memory."
+                    )
+            return pending.get()
+    finally:
+        del _jobs[key]
+        gc.unfreeze()
