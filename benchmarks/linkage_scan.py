@@ -55,9 +55,19 @@ def write_for_mlink(study, folder):
         rows[:, 0] -= rows[0, 0] - 1
         np.savetxt(own / "pedfile.dat", rows, "%d")
         lines = [
-            [2, 0, 0, 5], [0, 0.0, 0.0, 0], [1, 2], [1, 2], [1 - disease.frequency, f"{disease.frequency:.10f}"], [1],
-            disease.penetrances[0, :3], [3, np.count_nonzero(shares)], shares[shares > 0], [0, 0], [0.0], [1, 0.07, 0.43],
-        ]  # fmt: skip
+            [2, 0, 0, 5],
+            [0, 0.0, 0.0, 0],
+            [1, 2],
+            [1, 2],
+            [1 - disease.frequency, f"{disease.frequency:.10f}"],
+            [1],
+            disease.penetrances[0, :3],
+            [3, np.count_nonzero(shares)],
+            shares[shares > 0],
+            [0, 0],
+            [0.0],
+            [1, 0.07, 0.43],
+        ]
         (own / "datafile.dat").write_text(
             "".join(" ".join(map(str, line)) + "\n" for line in lines)
         )
@@ -69,7 +79,7 @@ def mlink(folder):
     for own in folder.iterdir():
         for program in ("unknown", "mlink"):
             subprocess.run(
-                [program], cwd=own, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL, check=True
+                [program], cwd=own, capture_output=True, stdin=subprocess.DEVNULL, check=True
             )
         null, _, second, *_ = map(
             float, re.findall(r"TOTALS\s+(\S+)", (own / "outfile.dat").read_text())

@@ -1,4 +1,4 @@
-"""The models of the main benchmark, on simulated data. ``flat`` gives the copy an expert would maximise."""
+"""The main benchmark's models, on simulated data. ``flat`` gives the copy to maximise."""
 
 import numpy as np
 import pymc as pm

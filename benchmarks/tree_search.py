@@ -1,4 +1,4 @@
-"""Time a GTR+G4 tree search against IQ-TREE 2 (Debian's iqtree), one thread each: python tree_search.py FASTA."""
+"""Time a GTR+G4 search against Debian's iqtree, on one thread: python tree_search.py FASTA."""
 
 import re
 import subprocess

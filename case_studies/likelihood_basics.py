@@ -61,8 +61,8 @@ story.tell(
 fit = bw.mle(waiting([0.2, 0.9, 0.4, 0.5]))
 story.tell(
     "Waiting times",
-    f"""Gaps of 0.2, 0.9, 0.4 and 0.5 give a rate of {float(fit.estimate["rate"]):.4g}, one over their mean,
-    with log-likelihood {fit.loglik:.4f}. The curve is lopsided, so the interval is too.""",
+    f"""Gaps of 0.2, 0.9, 0.4 and 0.5 give a rate of {float(fit.estimate["rate"]):.4g}, one over
+    their mean, with log-likelihood {fit.loglik:.4f}. The curve is lopsided, so the interval is too.""",
     figure=bw.plot_profile(fit),
 )
 

@@ -34,7 +34,8 @@ axes.legend(frameon=False)
 story.tell(
     "Most probable is not expected",
     f"""A tube grows if it gets at least one cell. The "most probable number" is the MLE,
-    {row["mle"]:.4g}. So few tubes leave a long upper tail, and the posterior mean is {row["mean"]:.4g}.""",
+    {row["mle"]:.4g}. So few tubes leave a long upper tail, and the posterior
+    mean is {row["mean"]:.4g}.""",
     figure=figure,
 )
 

@@ -10,7 +10,10 @@ story = Story(
     data="aligned DNA in FASTA",
     substitution={"default": "HKY+G4", "help": "JC69, HKY or GTR, with +G4 for gamma rates"},
 )
-TRUTH = "(outgroup:0.3,((fox:0.06,wolf:0.05):0.05,bear:0.1):0.012,((cat:0.04,lynx:0.05):0.06,civet:0.12):0.03);"
+TRUTH = (
+    "(outgroup:0.3,((fox:0.06,wolf:0.05):0.05,bear:0.1):0.012,"
+    "((cat:0.04,lynx:0.05):0.06,civet:0.12):0.03);"
+)
 alignment = story.options.data or phylogeny.simulate(
     TRUTH, 600, rates=(1, 4, 1, 1, 4, 1), gamma_shape=0.8, random_seed=2
 )

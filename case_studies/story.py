@@ -21,7 +21,7 @@ def _plain_errors(kind, error, trace):
 
 
 class Story:
-    """``data`` describes the user's own file, if one can be given, and ``options`` any other arguments."""
+    """``data`` describes the user's own file, if one can be given; ``options`` are more arguments."""
 
     def __init__(self, doc, data=None, **options):
         parser = argparse.ArgumentParser(description=doc)

@@ -17,7 +17,7 @@ result = story.compare(von_mises(degrees, degrees=True))
 mu, kappa = (result.summary().loc[name] for name in ("mu", "kappa"))
 circle = np.linspace(-np.pi, np.pi, 361)
 figure, axes = canvas(
-    size=(5.6, 4),
+    size=(6.6, 4),
     subplot_kw={"projection": "polar", "theta_direction": -1, "theta_offset": np.pi / 2},
 )
 axes.hist(

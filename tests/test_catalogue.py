@@ -23,21 +23,66 @@ WEIBULL = stats.weibull_min.fit(stats.CensoredData.right_censored(SEEN, ~ENDED),
 
 # Each model, a parameter, its known MLE, and how closely that is known.
 KNOWN = {
-    "multinomial": (lambda: models.multinomial({"a": 6, "b": 0, "c": 14}), "p", [0.3, 0, 0.7], 1e-7),
-    "merged": (lambda: models.merged_categories({"A or B": 30, "C": 70}, {"A": 1, "B": 2}), "p", [0.1, 0.2], 1e-7),
+    "multinomial": (
+        lambda: models.multinomial({"a": 6, "b": 0, "c": 14}),
+        "p",
+        [0.3, 0, 0.7],
+        1e-7,
+    ),
+    "merged": (
+        lambda: models.merged_categories({"A or B": 30, "C": 70}, {"A": 1, "B": 2}),
+        "p",
+        [0.1, 0.2],
+        1e-7,
+    ),
     "tank": (lambda: models.german_tank([19, 40, 42, 60]), "total", 60, 0),
-    "dilution": (lambda: models.most_probable_number([3, 1, 0], 3, [0.1, 0.01, 0.001]), "concentration", 42.73, 1e-4),
-    "exponential": (lambda: models.exponential(SEEN, ENDED), "rate", ENDED.sum() / SEEN.sum(), 1e-7),
-    "geometric": (lambda: models.geometric(np.ceil(SEEN), ENDED), "p", ENDED.sum() / np.ceil(SEEN).sum(), 1e-7),
+    "dilution": (
+        lambda: models.most_probable_number([3, 1, 0], 3, [0.1, 0.01, 0.001]),
+        "concentration",
+        42.73,
+        1e-4,
+    ),
+    "exponential": (
+        lambda: models.exponential(SEEN, ENDED),
+        "rate",
+        ENDED.sum() / SEEN.sum(),
+        1e-7,
+    ),
+    "geometric": (
+        lambda: models.geometric(np.ceil(SEEN), ENDED),
+        "p",
+        ENDED.sum() / np.ceil(SEEN).sum(),
+        1e-7,
+    ),
     "weibull": (lambda: models.survival(SEEN, ENDED), "shape", WEIBULL[0], 1e-3),
-    "von mises": (lambda: models.von_mises(SEEN), "kappa", stats.vonmises.fit(SEEN, fscale=1)[0], 1e-6),
-    "weighted": (lambda: models.weighted_mean(TIMES, 1 + SEEN, scatter=False), "mean", np.average(TIMES, weights=(1 + SEEN) ** -2), 1e-7),
+    "von mises": (
+        lambda: models.von_mises(SEEN),
+        "kappa",
+        stats.vonmises.fit(SEEN, fscale=1)[0],
+        1e-6,
+    ),
+    "weighted": (
+        lambda: models.weighted_mean(TIMES, 1 + SEEN, scatter=False),
+        "mean",
+        np.average(TIMES, weights=(1 + SEEN) ** -2),
+        1e-7,
+    ),
     "dirichlet": (lambda: models.dirichlet(100 * SHARES), "share", [4 / 7, 2 / 7, 1 / 7], 0.3),
-    "overdispersed": (lambda: models.dirichlet_multinomial(np.round(200 * SHARES)), "share", [4 / 7, 2 / 7, 1 / 7], 0.3),
+    "overdispersed": (
+        lambda: models.dirichlet_multinomial(np.round(200 * SHARES)),
+        "share",
+        [4 / 7, 2 / 7, 1 / 7],
+        0.3,
+    ),
     "tone": (lambda: models.tone(WAVE), "frequency", 0.31, 0.01),
-    "uneven tone": (lambda: models.tone(np.delete(WAVE, [3, 9, 10]), np.delete(np.arange(60), [3, 9, 10]) / 10), "frequency", 3.1, 0.01),
+    "uneven tone": (
+        lambda: models.tone(np.delete(WAVE, [3, 9, 10]), np.delete(np.arange(60), [3, 9, 10]) / 10),
+        "frequency",
+        3.1,
+        0.01,
+    ),
     "echo": (lambda: models.pulse_delay(ECHO, PULSE), "delay", 37, 0.01),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", KNOWN)

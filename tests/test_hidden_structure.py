@@ -58,10 +58,15 @@ def test_special_steps_reach_the_general_maximum(name):
 def test_mixture_density_responsibilities_and_labels():
     result = bw.compare(mixture.model(POINTS, 2), draws=300, random_seed=1)
     own = {name: values.values for name, values in result.mle.estimate.items()}
-    parts = np.array([
-        weight * stats.multivariate_normal(mean, np.outer(sd, sd) * [[1, rho], [rho, 1]]).pdf(POINTS)
-        for weight, mean, sd, [rho] in zip(own["weight"], own["mean"], own["sd"], own["correlation"], strict=True)
-    ])  # fmt: skip
+    parts = np.array(
+        [
+            weight
+            * stats.multivariate_normal(mean, np.outer(sd, sd) * [[1, rho], [rho, 1]]).pdf(POINTS)
+            for weight, mean, sd, [rho] in zip(
+                own["weight"], own["mean"], own["sd"], own["correlation"], strict=True
+            )
+        ]
+    )
     assert result.mle.loglik == pytest.approx(np.log(parts.sum(axis=0)).sum())
     assert_allclose(
         mixture.responsibilities(result.mle.estimate, POINTS),

@@ -123,3 +123,15 @@ def test_newer_file(saved):
         file.attrs["bothways_format"] = 99
     with pytest.raises(bw.BothwaysError, match=r"format 99.*Upgrade"):
         bw.load(saved)
+
+
+@pytest.mark.slow
+def test_report_of_two_thousand_parameters_stays_small(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 2000))
+    with pm.Model():
+        pm.Normal("y", x @ pm.Normal("b", 0, 0.1, shape=2000), 1, observed=rng.normal(size=6000))
+        result = bw.compare(draws=100, sampler="laplace", random_seed=1)
+    result.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "b[1999]" in page and "Showing 12 of 2000" in page and len(page) < 5e6

@@ -47,7 +47,7 @@ def make_study(shape, status, genotypes, frequencies, disease, x_linked=False):
 
 
 def by_inheritance(study, table, chance):
-    """For each inheritance vector at one locus, the chance of what is seen, over all founders' alleles."""
+    """For each inheritance vector at one locus, the chance of what is seen."""
     people, on_x = study.people, study.markers["x_linked"].item()
     founders = np.flatnonzero(people["mother"] < 0)
     meioses = [(k, side) for k in np.flatnonzero(people["mother"] >= 0) for side in (0, 1)]
@@ -237,3 +237,8 @@ def test_priors_can_be_replaced():
     ].mean() == pytest.approx(0.9, abs=0.01)
     with pytest.raises(bw.BothwaysError, match="priors names f; the parameters are r, penetrance"):
         linkage.cross([14, 7, 2, 17], priors={"f": pm.Beta.dist(1, 1)})
+
+
+def test_a_prior_may_exclude_the_models_own_starts(study):
+    fit = bw.mle(linkage.model(study, "M10", priors={"r": pm.Uniform.dist(0.2, 0.3)}))
+    assert fit.estimate["r"] == pytest.approx(0.2) and "bound of its prior" in fit.message

@@ -12,20 +12,50 @@ from bothways.models import repertoire
 
 # Each holds one clone of five cells, and rows that must go.
 FILES = {
-    "airr": 'junction_aa\tv_call\tj_call\tproductive\tjunction\tduplicate_count\tcdr3\n"CASSF"\tTRBV19*01\tTRBJ2-7*01\tT\tTGTGCC\t2\tGCC\nCASSF\tTRBV19*02\tTRBJ2-7*01\tT\tTGTGCC\t3\tGCC\nCASF\tTRBV2\tTRBJ1-1\tF\tTGTGCA\t1\tGCA\n',
-    "adaptive": "rearrangement\tamino_acid\tframe_type\ttemplates\tv_gene\tj_gene\nTGTGCC\tCASSF\tIn\t5\tTCRBV19-01\tTCRBJ02-07\nTGTGCA\tna\tOut\t1\tunresolved\tTCRBJ01-01\n",
+    "airr": (
+        "junction_aa\tv_call\tj_call\tproductive\tjunction\tduplicate_count\tcdr3\n"
+        '"CASSF"\tTRBV19*01\tTRBJ2-7*01\tT\tTGTGCC\t2\tGCC\n'
+        "CASSF\tTRBV19*02\tTRBJ2-7*01\tT\tTGTGCC\t3\tGCC\n"
+        "CASF\tTRBV2\tTRBJ1-1\tF\tTGTGCA\t1\tGCA\n"
+    ),
+    "adaptive": (
+        "rearrangement\tamino_acid\tframe_type\ttemplates\tv_gene\tj_gene\n"
+        "TGTGCC\tCASSF\tIn\t5\tTCRBV19-01\tTCRBJ02-07\n"
+        "TGTGCA\tna\tOut\t1\tunresolved\tTCRBJ01-01\n"
+    ),
     "camel case": (
         "nucleotide\taminoAcid\tcount "
-        "(templates/reads)\tvGeneName\tvGeneNameTies\tjGeneName\tsequenceStatus\nTGTGCC\tCASSF\t5\tTCRBV19-01\t\tTCRBJ02-07\tIn\nTGTGCA\tCA*F\t1\tTCRBV02-01\t\tTCRBJ01-01\tStop\n"
+        "(templates/reads)\tvGeneName\tvGeneNameTies\tjGeneName\tsequenceStatus\nTGTGCC\tCASSF\t5\tTCRBV19-01\t\tTCRBJ02-07\tIn\n"
+        "TGTGCA\tCA*F\t1\tTCRBV02-01\t\tTCRBJ01-01\tStop\n"
     ),
-    "mixcr 4": "cloneId\treadCount\tuniqueMoleculeCount\tallVHitsWithScore\tallJHitsWithScore\tnSeqCDR3\taaSeqCDR3\n0\t90.0\t5.0\tTRBV19*00(640,5),TRBV2*00(20)\tTRBJ2-7*00(210.3)\tTGTGCC\tCASSF\n1\t9.0\t1.0\tTRBV2*00(9)\tTRBJ1-1*00(9)\tTGTGCA\tCA_F\n",
-    "10x": "barcode,is_cell,high_confidence,v_gene,j_gene,productive,cdr3,cdr3_nt,umis\n" + "".join(f"c{k},True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n" for k in range(5)) + "c9,False,True,TRBV2,TRBJ1-1,True,CASF,TGTGCA,1\n",
-    "vdjtools": "#count\tfreq\tcdr3nt\tcdr3aa\tv\td\tj\n5\t0.8\tTGTGCC\tCASSF\tTRBV19\t.\tTRBJ2-7\n1\t0.2\tTGTGCA\tCA_F\tTRBV2\t.\tTRBJ1-1\n",
+    "mixcr 4": (
+        "cloneId\treadCount\tuniqueMoleculeCount\tallVHitsWithScore\tallJHitsWithScore\tnSeqCDR3\taaSeqCDR3\n"
+        "0\t90.0\t5.0\tTRBV19*00(640,5),TRBV2*00(20)\tTRBJ2-7*00(210.3)\tTGTGCC\tCASSF\n"
+        "1\t9.0\t1.0\tTRBV2*00(9)\tTRBJ1-1*00(9)\tTGTGCA\tCA_F\n"
+    ),
+    "10x": (
+        "barcode,is_cell,high_confidence,v_gene,j_gene,productive,cdr3,cdr3_nt,umis\n"
+        "c0,True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n"
+        "c1,True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n"
+        "c2,True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n"
+        "c3,True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n"
+        "c4,True,true,TRBV19,TRBJ2-7,True,CASSF,TGTGCC,9\n"
+        "c9,False,True,TRBV2,TRBJ1-1,True,CASF,TGTGCA,1\n"
+    ),
+    "vdjtools": (
+        "#count\tfreq\tcdr3nt\tcdr3aa\tv\td\tj\n"
+        "5\t0.8\tTGTGCC\tCASSF\tTRBV19\t.\tTRBJ2-7\n"
+        "1\t0.2\tTGTGCA\tCA_F\tTRBV2\t.\tTRBJ1-1\n"
+    ),
     "spreadsheet": (
-        "Donor 4, v gene survey;;;\r\n;;;\r\nJunction_AA;V_Gene;J_Gene;Count\r\n cassf "
-        ";trbv19;trbj2-7;5,0\r\n;;;\r\nCASF;;TRBJ1-1;1\r\n"
+        "Donor 4, v gene survey;;;\r\n"
+        ";;;\r\n"
+        "Junction_AA;V_Gene;J_Gene;Count\r\n"
+        " cassf ;trbv19;trbj2-7;5,0\r\n"
+        ";;;\r\n"
+        "CASF;;TRBJ1-1;1\r\n"
     ),
-}  # fmt: skip
+}
 
 
 def read(folder, text, *arguments, **options):
@@ -56,8 +86,8 @@ def test_equal_rows_without_nucleotides_are_kept_and_ties_listed(tmp_path):
 
 
 def test_mixed_loci_and_unknown_columns_are_errors(tmp_path):
-    text = "seq,V,J\nCASSF,TRBV19,TRBJ2-7\nCAVF,TRAV23DV6,TRAJ4\n"
-    with pytest.raises(bw.BothwaysError, match="no column of amino-acid junctions|mixes loci"):
+    text = "V,J,seq\nTRBV19,TRBJ2-7,CASSF\nTRAV23DV6,TRAJ4,CAVF\n"
+    with pytest.raises(bw.BothwaysError, match="no column of amino-acid junctions"):
         read(tmp_path, text)
     with pytest.raises(bw.BothwaysError, match=r"TRB \(1 rows\), TRA \(1 rows\)"):
         read(tmp_path, text, columns={"junction_aa": "seq"})

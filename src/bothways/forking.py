@@ -32,6 +32,7 @@ def forked[T](
     _jobs[key := id(jobs)] = jobs
     # Otherwise each process would copy every page that the collector looks at.
     gc.freeze()
+    earlier = set(multiprocessing.active_children())
     try:
         # Ctrl-C is this process's to answer, by ending the others.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -39,7 +40,7 @@ def forked[T](
                 workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)
             )
         with pool:
-            children = multiprocessing.active_children()
+            children = set(multiprocessing.active_children()) - earlier
             pending = pool.starmap_async(_run, [(key, k) for k in range(len(jobs))], 1)
             while not pending.ready():
                 pending.wait(0.1)

@@ -26,7 +26,7 @@ def write(
     path: str | os.PathLike[str],
     groups: Mapping[str, xr.Dataset],
     record: Any,
-    attrs: Mapping[str, Any],
+    attrs: Mapping[Any, Any],
 ) -> None:
     text = json.dumps(record, default=float).encode()
     groups = {**groups, RECORD: xr.Dataset({"json": ("byte", np.frombuffer(text, np.uint8))})}

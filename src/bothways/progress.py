@@ -13,7 +13,7 @@ def is_shown(enabled: bool) -> bool:
 
 @contextmanager
 def progress(label: str, total: int | None, enabled: bool) -> Iterator[Callable[..., None]]:
-    """Yield a function that advances a bar, or sets it, which is drawn only in a terminal or a notebook."""
+    """Yield a function that moves a bar, which is drawn only in a terminal or a notebook."""
     if not is_shown(enabled):
         yield lambda steps=1, done=None: None
         return

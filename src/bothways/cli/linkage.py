@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from bothways.cli.common import add_run_arguments, finish, make_folder, sampling, write_table
 from bothways.errors import BothwaysError
@@ -61,10 +62,10 @@ def run(options: argparse.Namespace) -> int:
     import bothways as bw
     from bothways.models import linkage
 
-    errors = "blank" if options.blank_errors else "raise"
+    errors: Any = "blank" if options.blank_errors else "raise"
     study = linkage.read(
         options.ped, **{name: getattr(options, name) for name in _READING}, mendelian_errors=errors
-    )  # type: ignore[arg-type]
+    )
     print(study)
     scan, lods = linkage.scan(study), linkage.lod_scores(study).to_pandas()
     table = scan.join(lods.add_prefix("lod_at_")[scan["max_lod"].notna()])
@@ -88,7 +89,8 @@ def run(options: argparse.Namespace) -> int:
         "",
         sep="\n",
     )
-    marker, fixed = options.marker or best.index[0], options.fixed_penetrance
+    marker = options.marker or best.index[0]
+    fixed = options.fixed_penetrance or not study.disease_model().raises_risk
     result = bw.compare(
         linkage.model(study, marker, penetrance="fixed" if fixed else "free"), **sampling(options)
     )

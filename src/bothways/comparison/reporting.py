@@ -104,7 +104,7 @@ def _tables(table: pd.DataFrame) -> list[Section]:
 
 def _sampler_checks(tree: xr.DataTree, elements: list[Element]) -> list[Section]:
     draws = {element.label: element.of(tree["posterior"].dataset, 2) for element in elements}
-    diverging = np.asarray(tree["sample_stats"].get("diverging", False))
+    diverging = np.asarray(tree["sample_stats"].get("diverging"))
     trace, ranks = trace_and_rank(draws, diverging if diverging.ndim == 2 else None)
     sections = [Section("Trace", ["The chains should look alike, with no trends."], figure=trace)]
     uniform = "Each chain's ranks should be uniform, so its line should stay near zero."

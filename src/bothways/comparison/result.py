@@ -11,7 +11,7 @@ import xarray as xr
 
 from bothways.arrays import Point, Seed
 from bothways.bayes.evidence import Evidence, evidence, null_evidence
-from bothways.bayes.posterior import MOST_STORED, distinct_rows
+from bothways.bayes.posterior import MOST_STORED, distinct_rows, is_sampled
 from bothways.comparison import curves
 from bothways.comparison.analysis import Analysis
 from bothways.comparison.bayes_test import BothTests, side_by_side
@@ -53,6 +53,10 @@ class Comparison:
                 "again; whatever is plotted or computed before saving is kept in the file."
             )
         return self.analysis
+
+    def _require_sampled(self, what: str) -> None:
+        if not is_sampled(self.posterior):
+            raise BothwaysError(f"{what} needs true draws, not Laplace's. Pass sampler='nuts'.")
 
     def remembered(self, key: str, compute: Callable[[Analysis], Point]) -> Point:
         if key not in self.stored:
@@ -96,6 +100,7 @@ class Comparison:
         """The log marginal likelihood, with its error. Improper priors are refused."""
 
         def compute(live: Analysis) -> Point:
+            self._require_sampled("The evidence")
             return {
                 key: np.array(value)
                 for key, value in vars(evidence(live.problem, live.draws, live.rng())).items()
@@ -109,6 +114,7 @@ class Comparison:
         """Leave-one-out cross-validation. It needs no stored log-likelihood if rows were collapsed."""
 
         def compute(live: Analysis) -> Point:
+            self._require_sampled("LOO")
             problem, counts = (
                 live.problem,
                 {name: live.problem.terms.counts(name) for name in self.mle.roles.evidence},

@@ -91,7 +91,7 @@ def is_only_condition(node: Apply, variable: Variable) -> bool:
 
 
 def _spreads_to_few_columns(node: Apply) -> bool:
-    shape = getattr(node.outputs[0].type, "shape", ())
+    shape: Any = getattr(node.outputs[0].type, "shape", ())
     return len(shape) == 2 and len(node.inputs) > 1 and 1 < (shape[1] or 0) <= 8 < (shape[0] or 9)
 
 
@@ -117,11 +117,10 @@ def _elementwise(node: Apply, args: list[str], bind: Bind) -> str | None:
         return f"{yes} if {args[0]} is True else {no} if {args[0]} is False else {general}"
     if dtype != "bool" and all(variable.dtype != dtype for variable in node.inputs[:2]):
         args = [f"{arg}.astype('{dtype}')" for arg in args]
-    if _spreads_to_few_columns(node):
+    if kind in _OPERATORS and _spreads_to_few_columns(node):
         # NumPy is slow along a short last axis. Later results keep the order that this one has.
-        if (spec := getattr(op, "nfunc_spec", None)) and kind in _OPERATORS:
-            function = bind(partial(getattr(np, spec[0]), order="F"))
-            return reduce(lambda left, right: f"{function}({left}, {right})", args)
+        function = bind(partial(getattr(np, op.nfunc_spec[0]), order="F"))
+        return reduce(lambda left, right: f"{function}({left}, {right})", args)
     if kind in _OPERATORS:
         return f" {_OPERATORS[kind]} ".join(args)
     if kind is ps.Neg:

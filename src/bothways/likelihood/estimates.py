@@ -154,7 +154,7 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
         end
         for end in ends
         if end
-        <= max(MOST_IN_COVARIANCE, flat.n_parameters, 1 + np.flatnonzero(flat.principal).max())
+        <= max(MOST_IN_COVARIANCE, flat.n_parameters, 1 + int(np.flatnonzero(flat.principal)[-1]))
     )
     factor, variance = np.zeros((n_kept, basis.shape[1])), np.zeros(len(values))
     for k, column in enumerate(basis.T):

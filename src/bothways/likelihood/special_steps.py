@@ -80,7 +80,8 @@ def iterate(
     problem = Problem(*prepare(model, (), (), None))
     if not has_step(problem):
         raise BothwaysError("The model has no update to run. Give one with bw.annotate(step=).")
-    trail, start = [], problem.parameters_at(at_values(problem, initvals or {}))
+    trail: list[Values] = []
+    start = problem.parameters_at(at_values(problem, initvals or {}))
     with progress("Iterating", steps + 1, progressbar) as advance:
         for loglik, values in islice(path(problem, start), steps + 1):
             if trail and not loglik > trail[-1]["loglik"] - 1e-9 * (1 + abs(loglik)):

@@ -96,7 +96,10 @@ class Starts:
             point = {
                 name: np.asarray(own[k % len(own)]) for name, own in starts.items() if len(own)
             }
-            yield np.clip(at_values(self.problem, point, "starts"), -1e100, 1e100)
+            # Another prior may have put a start outside the support.
+            x = self.problem.chart.coordinates(point)
+            if not np.isnan(x).any():
+                yield np.clip(x, -1e100, 1e100)
 
     def reflected(self, objective: Objective, around: Array) -> Iterator[Array]:
         """The point with all signs changed, or one variable's, wherever that is about as likely."""

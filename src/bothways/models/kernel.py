@@ -86,7 +86,7 @@ def observe(
     logp: Callable[..., Variable],
     draw: Callable[..., Array],
 ) -> Variable:
-    """An observed variable with the terms ``logp(data, *parameters)``, drawn by ``draw(rng, *parameters)``."""
+    """Observed data with terms ``logp(data, *parameters)``, drawn by ``draw(rng, *parameters)``."""
     parameters = [pt.as_tensor(parameter) for parameter in parameters]
     ranks = [parameter.ndim for parameter in parameters]
     cores = [",".join(f"p{k}_{axis}" for axis in range(rank)) for k, rank in enumerate(ranks)]

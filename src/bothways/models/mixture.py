@@ -203,7 +203,7 @@ def model(data: Any, components: int, *, priors: Priors = None) -> pm.Model:
         {"transform": pm.distributions.transforms.ordered} if components > 1 else {},
     )
     coords: dict[str, Any] = {"component": range(components)}
-    wanted = (
+    wanted: dict[str, tuple[Any, str | None, dict]] = (
         {"weight": (pm.Dirichlet.dist(np.full(components, 2.0)), None, {})}
         if components > 1
         else {}

@@ -80,8 +80,13 @@ def columns_like(covariates: Any, terms: Sequence[str]) -> Array:
 
 
 def prior_widths(columns: dict[str, Array]) -> Array:
-    """2.5 for each standard deviation of a covariate, which rules out only absurd effects."""
-    return np.array([2.5 / (column.std() or 1.0) for column in columns.values()])
+    """2.5 for each standard deviation of a covariate, or for the step from 0 to 1 of a binary one."""
+    return np.array(
+        [
+            2.5 / (1.0 if np.all((column == 0) | (column == 1)) else column.std() or 1.0)
+            for column in columns.values()
+        ]
+    )
 
 
 def logistic(covariates: Any, outcome: Any, *, priors: Priors = None) -> pm.Model:

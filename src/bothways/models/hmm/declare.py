@@ -19,7 +19,9 @@ from bothways.models.priors import Priors, declaring
 def _in_order(values: Point) -> dict[str, Array]:
     """States numbered by their rate or mean, or by their chance of the first symbol."""
     order = np.argsort(
-        values["emission"][:, 0] if "emission" in values else values.get("rate", values.get("mean"))
+        values["emission"][:, 0]
+        if "emission" in values
+        else values["rate" if "rate" in values else "mean"]
     )
     return {
         name: own[order][:, order] if name == "transition" else own[order]

@@ -7,6 +7,8 @@ from numba import types
 from numba.extending import intrinsic
 
 LANES = 8
+# Numba supplies the first argument, which its annotations do not say.
+_intrinsic: Any = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -15,7 +17,7 @@ def _places(context: Any, builder: Any, signature: Any, arguments: Any) -> list[
     return [builder.bitcast(builder.gep(data, [at]), _VECTOR.as_pointer()) for at in arguments[1:]]
 
 
-@intrinsic
+@_intrinsic
 def add_product(typing: Any, array: Any, out: Any, left: Any, right: Any) -> Any:
     """array[out:out + 8] += array[left:left + 8] * array[right:right + 8]"""
 
@@ -27,7 +29,7 @@ def add_product(typing: Any, array: Any, out: Any, left: Any, right: Any) -> Any
     return types.void(array, types.int64, types.int64, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def any_nonzero(typing: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         [place] = _places(context, builder, signature, arguments)

@@ -58,7 +58,8 @@ def parse_people(lines: list[Line], layout: Layout) -> list[Person]:
     heads = [line.text.split(None, 5) for line in lines]
     rows = [[*head[:5], *"".join(head[5:]).replace("/", " ").split()] for head in heads]
     start = 9 if layout.classic and _is_post_makeped(rows, layout.width) else 5
-    people, needed = [], start + layout.width
+    needed = start + layout.width
+    people: list[Person] = []
     for line, row in zip(lines, rows, strict=True):
         if not people and {"sex", "gender"} & {word.casefold() for word in row[4:8]}:
             continue

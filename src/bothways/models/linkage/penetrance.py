@@ -8,7 +8,7 @@ from bothways.models.linkage.study import Disease
 
 
 class Penetrances:
-    """``penetrance`` is the risk with two copies: in each class, or else in the class where it is highest.
+    """``penetrance`` is the risk with two copies: in each class, or where it is highest.
 
     Every other genotype and class keeps its share of that excess over the phenocopy rate.
     """
@@ -18,7 +18,7 @@ class Penetrances:
         self.base = table[:, [0, 0, 0, 3, 3]]
         top = table if by_class else table[[np.argmax(table[:, 2])]]
         self.penetrance, self.phenocopy = top[:, 2], top[:, 0]
-        if np.any(self.penetrance <= self.phenocopy) or np.any(table < self.base):
+        if np.any(self.penetrance <= self.phenocopy) or not disease.raises_risk:
             raise BothwaysError(
                 f"Penetrance cannot be varied unless the disease allele raises the risk ({disease}). "
                 "Keep it fixed, with penetrance='fixed'."

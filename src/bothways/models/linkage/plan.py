@@ -8,7 +8,7 @@ import heapq
 from collections import defaultdict
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Member(NamedTuple):
 
 
 def _factors(family: tuple[Member, ...]) -> list[tuple[int, int, int, tuple[int, ...]]]:
-    n, factors = len(family), []
+    n = len(family)
+    factors: list[tuple[int, int, int, tuple[int, ...]]] = []
     for k, member in enumerate(family):
         if member.mother < 0:
             factors.append((FOUNDER, k, 0, (k,)))
@@ -39,7 +40,7 @@ def _factors(family: tuple[Member, ...]) -> list[tuple[int, int, int, tuple[int,
             gamete = n + 2 * k + side
             factors.append((WEIGHTED_PART if side else PART, k, side, (k, gamete)))
             factors.append((MEIOSIS, k, side, (member[side], gamete)))
-    return factors  # type: ignore[return-value]
+    return factors
 
 
 @lru_cache(maxsize=4096)
@@ -47,9 +48,13 @@ def plan_for(family: tuple[Member, ...], n_alleles: int) -> Array | None:
     """One row for each table, the likelihood last; None if some table would be far too large."""
     sizes = [(8 if m.typed else 3 * n_alleles**2) // (1 + (m.mother < 0)) for m in family]
     sizes += [4 if member.typed else 2 * n_alleles for member in family for _ in range(2)]
-    rows = [[kind, person, side, 0, scope] for kind, person, side, scope in _factors(family)]
-    depth, holding, near = [1] * len(rows), defaultdict(set), defaultdict(set)
-    scopes: list[tuple[int, ...]] = [row[-1] for row in rows]  # type: ignore[misc]
+    rows: list[list[Any]] = [
+        [kind, person, side, 0, scope] for kind, person, side, scope in _factors(family)
+    ]
+    depth = [1] * len(rows)
+    holding: dict[int, set[int]] = defaultdict(set)
+    near: dict[int, set[int]] = defaultdict(set)
+    scopes: list[tuple[int, ...]] = [row[-1] for row in rows]
     for table, scope in enumerate(scopes):
         for variable in scope:
             holding[variable].add(table)

@@ -192,7 +192,7 @@ def read(
         "*.dat",
         "*.loc",
         "*.par",
-        *([] if map_lines and ped.suffix == ".ped" else ["datafile.dat"]),
+        "datafile.dat",
     )
     layout = _layout(ped, dat_lines, chart)
     markers, notes = _markers(layout, chart, x_linked)
@@ -228,16 +228,12 @@ def read(
             raise BothwaysError(
                 "No file gives a disease model, so give both disease_frequency and penetrances."
             )
-        stated = [disease_frequency, penetrances]
-        disease = Disease.checked(
-            *(
-                old if new is None else new
-                for new, old in zip(
-                    stated, vars(disease).values() if disease else stated, strict=True
-                )
-            ),
-            "The disease model",
-        )
+        if disease:
+            disease_frequency = (
+                disease.frequency if disease_frequency is None else disease_frequency
+            )
+            penetrances = disease.penetrances if penetrances is None else penetrances
+        disease = Disease.checked(disease_frequency, penetrances, "The disease model")
     column = _trait_column(layout, trait or (chosen.trait if chosen else None), ped)
     status = _column(cells, people, column, _STATUSES, "the affection status")
     if AFFECTED not in status:

@@ -119,8 +119,9 @@ def _refined(engine: Engine, grid: Array, ratios: Array, score: Score) -> tuple[
     """Each marker's best theta, and its families' log ratios there, by zooming in from a grid."""
     rows, thetas = np.arange(len(ratios)), np.tile(grid, (len(ratios), 1))
     for _ in range(3):
-        best = np.argmax(score(ratios), axis=1)[:, None] + [-1, 0, 1]
-        near = np.clip(best, 0, thetas.shape[1] - 1)
+        near = np.clip(
+            np.argmax(score(ratios), axis=1)[:, None] + np.arange(-1, 2), 0, thetas.shape[1] - 1
+        )
         kept, ends = (
             np.take_along_axis(ratios, near[:, None], 2),
             np.take_along_axis(thetas, near, 1),

@@ -46,6 +46,14 @@ class Disease:
             )
         return cls(frequency, table if table.shape[1] == 5 else table[:, [0, 1, 2, 0, 2]])
 
+    @property
+    def raises_risk(self) -> bool:
+        """Whether each copy count is at least as risky as none, so that penetrance has a meaning."""
+        table = self.penetrances
+        return bool(
+            np.all(table >= table[:, [0, 0, 0, 3, 3]]) and np.any(table[:, 2] > table[:, 0])
+        )
+
     def __str__(self) -> str:
         classes = "; ".join(", ".join(f"{f:g}" for f in row[:3]) for row in self.penetrances)
         return f"disease allele frequency {self.frequency:g}, penetrances {classes}"
@@ -71,7 +79,7 @@ class Study:
     blanked: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["family", "marker", "people"])
     )
-    """Families and markers set to missing for a Mendelian error, with the people who could be its cause."""
+    """Families and markers blanked for a Mendelian error, and the people who could be its cause."""
 
     @property
     def families(self) -> list[str]:

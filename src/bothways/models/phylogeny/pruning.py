@@ -84,7 +84,8 @@ class Pruning:
     def _forget(self, source: int, target: int) -> None:
         self._messages.pop((source, target), None)
         for other in self.tree[target]:
-            if other != source and self._partials.pop((target, other), None):
+            if other != source and (target, other) in self._partials:
+                del self._partials[target, other]
                 self._forget(target, other)
 
     def cut(self, a: int, b: int) -> float:

@@ -34,17 +34,10 @@ def _moved(state: Pruning, move: Move) -> tuple[Pruning, float]:
     half = max(trial.cut(x, y) / 2, SHORTEST)
     trial.link(joint, x, half)
     trial.link(joint, y, half)
-    near = [
-        (joint, x),
-        (joint, y),
-        (joint, subtree),
-        *((x, node) for node in trial.tree[x] if node != joint),
-    ]
-    near = list(
-        dict.fromkeys(
-            tuple(sorted(edge)) for edge in [*near, (a, b)] if edge[1] in trial.tree[edge[0]]
-        )
-    )  # type: ignore[misc]
+    # The branches at both ends of the one that an interchange crosses, and the one left behind.
+    near = [(joint, node) for node in (x, y, subtree)]
+    near += [(x, node) for node in trial.tree[x] if node != joint]
+    near += [] if x in (a, b) else [(a, b)]
     trial.optimise([*near, near[0]], 2)
     return trial, trial.loglik(near[0])
 

@@ -36,9 +36,9 @@ class Search:
     loglik: float
     parameters: dict[str, float]
     candidates: pd.DataFrame
-    """The best trees met and the best one's neighbours: ``loglik``, ``bootstrap``, ``posterior``, ``tree``."""
+    """The best trees, and the best one's neighbours: their log-likelihood and support."""
     support: pd.DataFrame
-    """For each inner branch: its ``length``, and the ``bootstrap`` and ``posterior`` shares of the trees with it."""
+    """For each inner branch: its ``length``, and its ``bootstrap`` and ``posterior`` support."""
     taxa: list[str]
     nodes: Tree
 

@@ -82,7 +82,7 @@ def parse(source: Any, taxa: list[str]) -> Tree:
     if not isinstance(source, str | os.PathLike):
         raise BothwaysError(f"'tree' must be Newick text or a file; got {type(source).__name__}.")
     try:
-        root = Phylo.read(io.StringIO(source if is_text else read_text(source)), "newick").root
+        root = Phylo.read(io.StringIO(str(source) if is_text else read_text(source)), "newick").root
     except (NewickError, ValueError) as error:
         raise BothwaysError(f"'tree' is not one Newick tree: {error}.") from error
     names = [str(leaf.name) for leaf in root.get_terminals()]

@@ -23,7 +23,7 @@ def _informative_rows(design: sparse.csr_array, is_data: Array) -> Array:
 
 
 def _redundant(design: sparse.csr_array, rows: Array) -> Array:
-    """The directions that move all these rows' scores alike, and the other rows' as nearly so as can be."""
+    """The directions that move all these rows' scores alike, and the other rows' nearly so."""
     gram, means = weighted_gram(design, 1.0 * rows), rows @ design / rows.sum()
     used = np.diag(gram) > 0
     covariance = (gram - rows.sum() * np.outer(means, means))[np.ix_(used, used)]

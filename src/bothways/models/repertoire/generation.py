@@ -16,9 +16,15 @@ from bothways.models.repertoire.genes import genes_in
 from bothways.progress import progress
 
 _MODELS = {
-    "homosapiens": {"TRB": "human_T_beta", "TRA": "human_T_alpha", "IGH": "human_B_heavy", "IGK": "human_B_kappa", "IGL": "human_B_lambda"},
+    "homosapiens": {
+        "TRB": "human_T_beta",
+        "TRA": "human_T_alpha",
+        "IGH": "human_B_heavy",
+        "IGK": "human_B_kappa",
+        "IGL": "human_B_lambda",
+    },
     "musmusculus": {"TRB": "mouse_T_beta", "TRA": "mouse_T_alpha"},
-}  # fmt: skip
+}
 
 
 @cache

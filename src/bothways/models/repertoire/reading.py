@@ -21,18 +21,29 @@ from bothways.models.tables import (
 )
 
 # In order of preference: AIRR, Adaptive, MiXCR, 10x, VDJtools, tcrdist.
+_CALLS = [
+    "{}_call",
+    "{}_gene",
+    "{}GeneName",
+    "all{}HitsWithScore",
+    "all{}Hits",
+    "best{}Gene",
+    "best{}Hit",
+    "{}",
+    "{}_b_gene",
+]
+_TIES = ["{}_ties", "{}_gene_ties", "{}GeneNameTies"]
 _COLUMNS = {
-    "junction_aa": ["junction_aa", "amino_acid", "aaSeqCDR3", "aaSeqImputedCDR3", "cdr3aa", "cdr3_b_aa", "cdr3"],
+    "junction_aa": [
+        "junction_aa", "amino_acid", "aaSeqCDR3", "aaSeqImputedCDR3", "cdr3aa", "cdr3_b_aa", "cdr3",
+    ],
     "junction": ["junction", "rearrangement", "nucleotide", "nSeqCDR3", "nSeqImputedCDR3", "cdr3nt"],
-    **{
-        key: [name.format(gene) for name in names]
-        for gene in "vj"
-        for key, names in {
-            f"{gene}_call": ["{}_call", "{}_gene", "{}GeneName", "all{}HitsWithScore", "all{}Hits", "best{}Gene", "best{}Hit", "{}", "{}_b_gene"],
-            f"{gene}_ties": ["{}_ties", "{}_gene_ties", "{}GeneNameTies"],
-        }.items()
-    },
-    "count": ["duplicate_count", "templates", "count (templates/reads)", "count (templates)", "uniqueMoleculeCount", "cloneCount", "readCount", "count"],
+    **{f"{gene}_call": [name.format(gene) for name in _CALLS] for gene in "vj"},
+    **{f"{gene}_ties": [name.format(gene) for name in _TIES] for gene in "vj"},
+    "count": [
+        "duplicate_count", "templates", "count (templates/reads)", "count (templates)",
+        "uniqueMoleculeCount", "cloneCount", "readCount", "count",
+    ],
     "productive": ["productive", "frame_type", "sequenceStatus"],
     "is_cell": ["is_cell"],
     "high_confidence": ["high_confidence"],

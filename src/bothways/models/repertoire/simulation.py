@@ -47,7 +47,8 @@ def simulate(
     Each survives selection with probability exp(``log_q(table)``), which must be at most one.
     """
     require_count("count", count)
-    rng, parts = np.random.default_rng(random_seed), []
+    rng = np.random.default_rng(random_seed)
+    parts: list[pd.DataFrame] = []
     while sum(map(len, parts)) < count:
         pool = _recombine(rng)
         logs = np.zeros(_POOL) if log_q is None else np.asarray(log_q(pool))
