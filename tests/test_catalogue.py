@@ -9,6 +9,7 @@ from scipy import stats
 
 import bothways as bw
 from bothways import models
+from bothways.models.tables import read_grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::bothways.BothwaysWarning")
 RNG = np.random.default_rng(0)
@@ -221,6 +222,7 @@ def test_bad_input_names_the_column_or_row(build, message):
         "time,failed\n1.5,1\n20,0\n",
         "Bench test of time to failure\n\nFailed ; TIME ;note\r\n1;1,5;a\r\n;;\r\n0;20;b\r\n",
         '\ufeff"time"\t"failed"\n1.5e0\tTRUE\n20\tFALSE\n',
+        "time;failed\n1,5;yes\n0.020,0;no\n",
         "time  failed\n 1.5   1\n 20    0",
     ],
 )
@@ -229,3 +231,11 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert models.read_table(tmp_path / "table.csv", ["time", "failed"])[
         ["time", "failed"]
     ].values.tolist() == [[1.5, 1], [20, 0]]
+
+
+def test_a_grid_of_counts(tmp_path):
+    (tmp_path / "grid.csv").write_text("Scan of a phantom\n0;3;10\n\n1200;5;6\n")
+    assert read_grid(tmp_path / "grid.csv").tolist() == [[0, 3, 10], [1200, 5, 6]]
+    (tmp_path / "grid.csv").write_text("0;3;10\n1.000;5;6\n")
+    with pytest.raises(bw.BothwaysError, match="see line 2"):
+        read_grid(tmp_path / "grid.csv")

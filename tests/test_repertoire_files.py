@@ -85,6 +85,11 @@ def test_equal_rows_without_nucleotides_are_kept_and_ties_listed(tmp_path):
     }
 
 
+def test_an_ambiguous_count_is_refused(tmp_path):
+    with pytest.raises(bw.BothwaysError, match=r"may mark thousands.*line 2 has '38\.957'"):
+        read(tmp_path, FILES["vdjtools"].replace("\n5\t", "\n38.957\t"))
+
+
 def test_mixed_loci_and_unknown_columns_are_errors(tmp_path):
     text = "V,J,seq\nTRBV19,TRBJ2-7,CASSF\nTRAV23DV6,TRAJ4,CAVF\n"
     with pytest.raises(bw.BothwaysError, match="no column of amino-acid junctions"):

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Collection, Iterable
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import charset_normalizer
@@ -118,7 +118,12 @@ def parse_table(
 
 def as_numbers(cells: pd.Series) -> pd.Series:
     """Text as numbers, NaN where it is none. A decimal comma counts, unless it could mark thousands."""
-    cells = cells.str.replace("\N{MINUS SIGN}", "-")
+    cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    cells = cells.str.replace(r"(?<=\d)[' ](?=\d{3}(?!\d))", "", regex=True)
+    # One cell with both marks shows which of them is for thousands.
+    for pattern, thousands in ((r"\d,\d{3}\.\d", ","), (r"\d\.\d{3},\d", ".")):
+        if cells.str.contains(pattern).any():
+            cells = cells.str.replace(thousands, "", regex=False).str.replace(",", ".")
     commas = cells[cells.str.contains(",", regex=False)]
     if not commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
         cells = cells.str.replace(",", ".")
@@ -126,14 +131,25 @@ def as_numbers(cells: pd.Series) -> pd.Series:
 
 
 def read_grid(path: FilePath) -> Array:
-    """A file that holds nothing but rows of numbers, such as a sinogram."""
+    """Rows of counts with no header, such as a sinogram. Lines of text above them are skipped."""
     lines = enumerate(read_text(path).split("\n"), 1)
-    rows = {number: cells for number, line in lines if (cells := re.findall(r'[^\s,;"]+', line))}
-    numbers = pd.DataFrame(rows.values(), list(rows)).apply(pd.to_numeric, errors="coerce")
-    if numbers.empty or (broken := numbers.index[numbers.isna().any(axis=1)]).size:
-        where = f"; see line {listed(broken, 3)}" if len(numbers) else ""
-        raise BothwaysError(f"{path} must hold rows of numbers, all of one length{where}.")
-    return numbers.to_numpy(float)
+    rows = [(number, cells) for number, line in lines if (cells := re.findall(r'[^\s,;"]+', line))]
+    rows = list(
+        dropwhile(lambda row: 2 * sum(cell[0].isdigit() for cell in row[1]) <= len(row[1]), rows)
+    )
+    if not rows:
+        raise BothwaysError(f"{path} has no rows of counts.")
+    cells = pd.DataFrame(dict(rows).values(), list(dict(rows)))
+    # The point in 1.000 may mark thousands.
+    counts = cells.replace(r"^\d{1,3}\.\d{3}$", "?", regex=True).apply(
+        pd.to_numeric, errors="coerce"
+    )
+    if (broken := counts.index[~(counts % 1 == 0).all(axis=1)]).size:
+        raise BothwaysError(
+            f"{path} must hold rows of one length, of whole numbers with no marks for thousands; "
+            f"see line {listed(broken, 3)}."
+        )
+    return counts.to_numpy(float)
 
 
 def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:

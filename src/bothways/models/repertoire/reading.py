@@ -137,10 +137,14 @@ def _counts(table: pd.DataFrame) -> pd.Series:
     """Clone sizes: cells where each row is one, and NaN where the file gives none."""
     if "count" not in table or ("cell" in table and (table["cell"] != "").all()):
         return pd.Series(1.0, table.index)
-    cells = table["count"].str.replace(r"(?<=\d)[,'\s](?=\d{3}(?!\d))", "", regex=True)
+    cells = table["count"].str.replace(r"(?<=\d),(?=\d{3}(?!\d))", "", regex=True)
     counts = as_numbers(cells).astype(float)
+    pointed = cells.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").astype(bool)
     refuse_rows(
-        ~(counts >= 0) & ~is_blank(cells),
+        pointed & (counts % 1 > 0), cells, "A point in a count may mark thousands, so remove it"
+    )
+    refuse_rows(
+        ~counts.between(0, 1e15) & ~is_blank(cells),
         table["count"],
         "Counts must be numbers that are not negative",
     )
