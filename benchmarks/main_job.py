@@ -15,49 +15,42 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from main_job_models import MODELS
+from scipy.stats import gmean
 
 
-def run(name, side, cache, limit):
-    """A run that reaches the limit counts as taking just that long."""
+def run(name, side, cache):
     settings = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
     settings.pop("PYTHONDONTWRITEBYTECODE", None)
     command, began = (
         [sys.executable, Path(__file__).with_name("main_job_sides.py"), name, side],
         time.perf_counter(),
     )
-    try:
-        done = subprocess.run(command, env=settings, capture_output=True, text=True, timeout=limit)
-    except subprocess.TimeoutExpired:
-        return {"seconds": limit, "note": "stopped"}
+    done = subprocess.run(command, env=settings, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1]) | {"seconds": time.perf_counter() - began}
+    found = json.loads(done.stdout.splitlines()[-1]) | {
+        "side": side,
+        "seconds": time.perf_counter() - began,
+    }
+    print(name, json.dumps(found), file=sys.stderr, flush=True)
+    return found
 
 
-def measure(name, sides, limit):
-    for side in sides:
+def empty_then_warm(name, side, rival=None):
+    """With a rival adaptation, which compiles the same code, the better of the two is returned."""
+    with TemporaryDirectory() as cache:
+        runs = {state: run(name, side, cache) for state in ("empty", "warm")}
+        other = rival and run(name, rival, cache)
+    if other and other["ess"] / other["seconds"] > runs["warm"]["ess"] / runs["warm"]["seconds"]:
         with TemporaryDirectory() as cache:
-            for state in ("empty", "warm"):
-                row = {"model": name, "side": side, "cache": state, **run(name, side, cache, limit)}
-                print(json.dumps(row), file=sys.stderr, flush=True)
-                yield row
-                if "note" in row and state == "empty":
-                    yield row | {"cache": "warm"}
-                    break
+            runs = {"empty": run(name, rival, cache), "warm": other}
+    return pd.DataFrame(runs).T.infer_objects()
 
 
-def compared(rows):
-    """Beside each of our runs, the peer's adaptation that gave more effective draws each second."""
-    ours, peers = rows[rows["side"] == "bothways"], rows[rows["side"] != "bothways"]
-    peers = peers.assign(rate=peers["ess"] / peers["seconds"]).sort_values(
-        "rate", na_position="first"
-    )
-    keys = ["model", "cache"]
-    table = ours.merge(
-        peers.drop_duplicates(keys, keep="last"), on=keys, suffixes=("", "_peer")
-    ).set_index(keys)
-    table["speed_up"] = table["seconds_peer"] / table["seconds"]
-    table["same_mle"] = (table["loglik"] - table["loglik_peer"]).abs() < 0.01
+def compared(name):
+    ours, peer = empty_then_warm(name, "bothways"), empty_then_warm(name, "default", "low_rank")
+    table = ours.join(peer, rsuffix="_peer").assign(speed_up=peer["seconds"] / ours["seconds"])
+    table["same_mle"] = (ours["loglik"] - peer["loglik"]).abs() < 0.01
     return table[
         [
             "seconds",
@@ -76,27 +69,9 @@ def compared(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help=f"of {', '.join(MODELS)}")
-    parser.add_argument(
-        "--limit", type=float, default=300, help="seconds after which a run is stopped"
-    )
     options = parser.parse_args()
-    rows = [
-        row
-        for name in options.models
-        for row in measure(name, ("bothways", "default", "low_rank"), options.limit)
-    ]
-    table = compared(pd.DataFrame(rows))
+    table = pd.concat({name: compared(name) for name in options.models})
     print(table.round(1).to_string())
-    print(
-        "\nGeometric mean:",
-        table["speed_up"]
-        .groupby("cache")
-        .agg(lambda own: own.prod() ** (1 / len(own)))
-        .round(1)
-        .to_dict(),
-    )
-    alone = pd.DataFrame(measure("small", ("mle", "find_MAP"), options.limit))
-    print(
-        f"\nThe MLE alone, and one refit, in "
-        f"seconds:\n{alone[['side', 'cache', 'fit', 'refit']].to_string(index=False)}"
-    )
+    print("\nGeometric mean:", table["speed_up"].groupby(level=1).agg(gmean).round(1).to_dict())
+    alone = pd.concat({side: empty_then_warm("small", side) for side in ("mle", "find_MAP")})
+    print(f"\nThe MLE alone, and one refit, in seconds:\n{alone[['fit', 'refit']]}")

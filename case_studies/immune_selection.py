@@ -30,6 +30,7 @@ def true_log_q(table):
         - 0.4 * junctions.count("[KR]")
         - 0.06 * (junctions.len() - 13) ** 2
         - 0.4 * ~junctions.contains("G")
+        - 20 * (junctions[5] == "P")
     )
 
 
@@ -53,8 +54,8 @@ else:
     story.tell(
         "The data",
         """10,000 simulated T-cell receptor sequences, against 30,000 from before selection. The
-        simulated selection removes extra cysteines, basic residues and unusual lengths, and favours
-        glycine.""",
+        simulated selection removes extra cysteines, basic residues and unusual lengths, favours glycine,
+        and allows no proline at position 6.""",
     )
 
 
@@ -103,20 +104,20 @@ story.tell("The full model", *selection.headline(), figure=repertoire.plot_posit
 
 full = selection.compare().summary()
 table = selection.coefficients.assign(mle=full["mle"].to_numpy())
-finite, seen = np.isfinite(table["mle"]), table[["n_data", "n_background"]].min(axis=1)
+finite, error = np.isfinite(table["mle"]), full["se"].to_numpy()
 figure, axes = canvas(size=(6, 4))
 axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
 for label, rows in (
-    ("seen 30 times or more", finite & (seen >= 30)),
-    ("rarer", finite & (seen < 30)),
+    ("standard error below 0.3", error < 0.3),
+    ("poorly measured", error >= 0.3),
 ):
     axes.plot(table["mle"][rows], table["mean"][rows], ".", markersize=4, label=label)
 axes.set(xlabel="MLE of the log factor", ylabel="posterior mean")
 axes.legend(frameon=False)
 story.tell(
     "Where MLE and posterior part",
-    f"""Of {len(table)} coefficients, {np.sum(~finite)} have no finite MLE. Of the rest, the common ones
-    agree with the posterior ({selection.method}), and the prior pulls the rare ones towards 0.""",
+    f"""Of {len(table)} coefficients, {np.sum(~finite)} have no finite MLE. Of the rest, the well-measured
+    agree with the posterior ({selection.method}), and the prior pulls the others towards 0.""",
     figure=figure,
 )
 story.tell(

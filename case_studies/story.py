@@ -58,7 +58,11 @@ class Story:
         return result
 
     def tell(self, heading, *paragraphs, table=None, figure=None):
-        text = [" ".join(str(paragraph).split()) for paragraph in paragraphs]
+        parts = [
+            repr(own).splitlines() if isinstance(own, bw.RatioTest) else [str(own)]
+            for own in paragraphs
+        ]
+        text = [" ".join(part.split()) for own in parts for part in own]
         print(
             f"\n{heading}", "-" * len(heading), *(textwrap.fill(own, 100) for own in text), sep="\n"
         )

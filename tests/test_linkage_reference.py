@@ -100,5 +100,5 @@ def test_posterior_matches_integration_on_a_grid(reference):
     np.testing.assert_allclose(table["mean"], [own["theta_mean"], own["f_mean"]], rtol=0.03)
     np.testing.assert_allclose(table["sd"], [own["theta_sd"], own["f_sd"]], rtol=0.08)
     np.testing.assert_allclose(
-        table.loc["penetrance", ["mle_lower", "mle_upper"]], [0.35, 0.63], atol=0.01
+        table.loc["penetrance", ["mle_lower", "mle_upper"]].astype(float), [0.35, 0.63], atol=0.01
     )

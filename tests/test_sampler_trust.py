@@ -36,7 +36,7 @@ SEEN = {
     funnel: [0.1, 0.9, -0.4, 0.3, 0.2],
     boundary_mode: [0, 0],
     heavy_tails: [-4.0, 3, 5],
-    two_modes: [1.2, 1.6],
+    two_modes: [0.8, 1.2],
 }
 
 

@@ -83,10 +83,10 @@ def _tables(table: pd.DataFrame) -> list[Section]:
         Section(
             "Both answers",
             [
-                "Intervals are 95%. The MLE's are of the kind named under 'interval'; the "
+                "Intervals are 95%. The MLE's are of the kind named under Checks; the "
                 "posterior's have equal tails."
             ],
-            table[[*ANSWERS, *CHECKS]],
+            table[ANSWERS],
         ),
         Section(
             "Why they differ",
@@ -97,8 +97,9 @@ def _tables(table: pd.DataFrame) -> list[Section]:
                 "psense_prior above 0.05 marks sensitivity to the prior, and a conflict_p below "
                 "0.01 a conflict."
             ],
-            table[REASONS],
+            table[["reading", *REASONS[:-1]]].round(4),
         ),
+        Section("Checks", table=table[CHECKS]),
     ]
 
 

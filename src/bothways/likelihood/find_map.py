@@ -2,14 +2,13 @@
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.tensor import TensorType
 
 from bothways.arrays import Array
 from bothways.graph.flatten import flatten_roles
 from bothways.graph.snapshot import graph_work
-from bothways.graph.terms import like_variable
 from bothways.likelihood.problem import Problem
 
 # Python and no rewrites: a few dozen evaluations never repay a compiler.
@@ -37,9 +36,11 @@ def first_ascent(problem: Problem, x: Array) -> Array:
     with graph_work():
         found = pm.find_MAP(
             model=flat,
+            # PyMC takes no initial values for the variables of pymc.dims.
             initvals={
-                name: like_variable(pt.constant(value), flat[name])
+                name: value
                 for name, value in problem.parameters_at(x).items()
+                if isinstance(flat[name].type, TensorType)
             },
             jitter=False,
             progressbar=False,

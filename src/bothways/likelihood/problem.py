@@ -201,6 +201,7 @@ class Problem:
     def mark_stepwise(self, coordinates: Array) -> None:
         self.space = replace(self.space, stepwise=self.space.stepwise | coordinates)
 
+    @np.errstate(all="ignore")
     def values(self, x: Array, names: list[str] | None = None) -> dict[str, Array]:
         """The natural values of the parameters and of the Deterministics made from them."""
         names = names or self.density.reported

@@ -131,10 +131,10 @@ def most_probable_number(
     def draw(rng: np.random.Generator, concentration: Any) -> Any:
         return rng.binomial(tried, -np.expm1(-concentration * amounts))
 
+    # Centred on the concentrations that this series can measure, and wider than they are.
+    prior = pm.LogNormal.dist(-np.log(amounts).mean(), np.ptp(np.log(amounts)) / 2 + 1)
     with declaring(priors) as (model, parameter):
         usual = (grown.sum() + 0.5) / np.sqrt((tried @ amounts) * ((tried - grown + 0.5) @ amounts))
-        concentration = parameter(
-            "concentration", pm.Exponential.dist(amounts.min() / 10), initval=usual
-        )
+        concentration = parameter("concentration", prior, initval=usual)
         observe("positive", grown, [concentration], logp, draw)
     return model
