@@ -93,10 +93,9 @@ def hidden_markov():
         )
         return fit.fit(counts[:, None]).monitor_
 
-    steps = peer("scaling").iter
     ours = whole_and_compiled(lambda: models.hmm.model(counts, 3, "poisson"))
-    ours[f"build and bw.iterate, {steps} steps"] = lambda: bw.iterate(
-        models.hmm.model(counts, 3, "poisson"), steps=steps, initvals=start
+    ours["build and bw.iterate"] = lambda: bw.iterate(
+        models.hmm.model(counts, 3, "poisson"), steps=2000, tolerance=1e-4, initvals=start
     )["loglik"][-1].item()
     race(
         "Poisson HMM, 100,000 steps",

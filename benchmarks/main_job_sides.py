@@ -65,6 +65,9 @@ def by_hand():
             progressbar=False,
             random_seed=1,
         )
+        # PyMC computes these only on a model with no initial values.
+        for variable in model.free_RVs:
+            model.set_initval(variable, None)
         if not huge:
             pm.compute_log_likelihood(tree, progressbar=False)
         pm.stats.compute_log_prior(tree, progressbar=False)

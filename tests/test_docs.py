@@ -18,6 +18,11 @@ STUDIES = [
 ]
 
 
+def run_study(script, folder, *arguments):
+    command = [sys.executable, script, "--out", folder, "--draws", "300", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
@@ -56,16 +61,19 @@ def test_links_and_names():
 @pytest.mark.slow
 @pytest.mark.parametrize("script", STUDIES, ids=lambda path: path.stem)
 def test_case_study(script, tmp_path):
-    command = [
-        sys.executable,
-        "-W",
-        "ignore:The chains disagree",
-        "-W",
-        "ignore:The effective sample",
-        script,
-    ]
-    done = subprocess.run(
-        [*command, "--out", tmp_path, "--draws", "300"], capture_output=True, text=True
+    done = run_study(script, tmp_path)
+    # So few draws may well fail a check, but nothing else may warn.
+    assert done.returncode == 0 and not re.search(r"(?<!Sampling)Warning:", done.stderr), (
+        done.stderr
     )
-    assert (done.returncode, done.stderr) == (0, "")
     assert "<img" in (tmp_path / "report.html").read_text("utf-8") and list(tmp_path.glob("*.png"))
+
+
+@pytest.mark.slow
+def test_case_study_on_a_users_file(tmp_path):
+    script, table = ROOT / "case_studies/failure_times.py", tmp_path / "own.csv"
+    table.write_text("Time;Failed\n2,5;yes\n4;yes\n6;yes\n7,5;no\n")
+    assert "3 / 20 = 0.15" in run_study(script, tmp_path, "--data", table).stdout
+    table.write_text("time,failed\n2,1\n-4,1\n")
+    done = run_study(script, tmp_path, "--data", table)
+    assert done.returncode == 2 and "'time' must hold" in done.stderr and "line 3" in done.stderr

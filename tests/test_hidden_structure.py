@@ -42,7 +42,7 @@ WITH_STEPS = {
 def test_special_steps_reach_the_general_maximum(name):
     model = WITH_STEPS[name]()
     path, fit, general = (
-        bw.iterate(model, steps=3000),
+        bw.iterate(model, steps=3000, tolerance=1e-10),
         bw.mle(model),
         bw.mle(model, method="newton"),
     )

@@ -14,8 +14,10 @@ from scipy.special import logsumexp
 
 from bothways.arrays import Array
 from bothways.elements import Element
+from bothways.errors import ConvergenceError
 from bothways.graph.forward import improper
 from bothways.likelihood.problem import Problem
+from bothways.numerics.ascent import Outcome
 from bothways.numerics.constraint import Quantity
 from bothways.numerics.integrate import Marginalised, quantiles, trace
 from bothways.numerics.objective import Objective, moved
@@ -170,7 +172,9 @@ def prior_curve(
 def credible_interval(problem: Problem, element: Element, x: Array, ci_prob: float) -> Array:
     """The posterior median and central interval of a quantity, by integration."""
     objective = problem.log_posterior()
-    summit = ascend(objective, x, np.ones(len(x), bool))
+    summit = ascend(objective, x, np.ones(len(x), bool), quick=True, rounds=15)
+    if summit.outcome in (Outcome.COLLAPSED, Outcome.EXHAUSTED):
+        raise ConvergenceError(f"The posterior of {element.label} has no mode to integrate about.")
     scale = Scale(problem, element, summit.x)
     centre = scale.position(summit.x)
     normal = (

@@ -62,7 +62,8 @@ def posterior(
     Parameters
     ----------
     draws, tune, chains, cores, target_accept
-        As in :func:`pymc.sample`. The draws do not depend on ``cores``.
+        As in :func:`pymc.sample`. The draws do not depend on ``cores``, which NUTS uses on
+        Linux only.
     sampler
         ``"laplace"`` draws from the normal approximation at the mode, and says so in every output.
         ``"auto"`` does that only for a model that asks for it; ``"nuts"`` never does.

@@ -35,7 +35,9 @@ def learning(
     problem = Problem(whole.model, whole.roles, whole.integration)
     problem.space = whole.space
     weights, reader = problem.terms.weigh_rows(shapes), Reader(problem, elements)
-    counts = np.unique(np.round(np.geomspace(min(2, longest), longest, _STAGES))).astype(int)
+    # With no more rows than parameters, a scale's posterior is a funnel with no mode to expand about.
+    first = max(2, min(whole.chart.size + 1, longest // 2))
+    counts = np.unique(np.round(np.geomspace(first, longest, _STAGES))).astype(int)
     results = np.full((2, len(elements), len(counts), 3), np.nan)
     start = Solution(problem, problem.objective(), bare_peak(analysis.typical, np.nan))
     with progress("Refitting as the data accumulate", len(counts), progressbar) as advance:

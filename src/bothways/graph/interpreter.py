@@ -54,11 +54,17 @@ _VECTORISED_FROM = 200
 def _softplus(x: Array) -> Array:
     if x.size < _VECTORISED_FROM:
         return np.logaddexp(0.0, x)
-    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
+    # In place, as fresh memory costs as much as the arithmetic on long arrays.
+    out = np.copysign(x, -1.0)
+    np.log1p(np.exp(out, out=out), out=out)
+    return np.add(out, np.maximum(x, 0.0), out=out)
 
 
 def _sigmoid(x: Array) -> Array:
-    return special.expit(x) if x.size < _VECTORISED_FROM else 1.0 / (1.0 + np.exp(-x))
+    if x.size < _VECTORISED_FROM:
+        return special.expit(x)
+    out = np.negative(x)
+    return np.reciprocal(np.add(np.exp(out, out=out), 1.0, out=out), out=out)
 
 
 def _log1mexp(x: Array) -> Array:

@@ -146,7 +146,12 @@ class Terms:
     def _hoist(self, constant: Constant) -> Variable:
         if constant not in self._hoisted:
             self._hoisted[constant] = constant.type.make_variable(constant.name)
-            self.data[self._hoisted[constant]] = constant.data
+            data = constant.data
+            # BLAS is slow across a few columns, and quick down them.
+            tall = (
+                isinstance(data, np.ndarray) and data.ndim == 2 and len(data) > 50 * data.shape[1]
+            )
+            self.data[self._hoisted[constant]] = np.asfortranarray(data) if tall else data
         return self._hoisted[constant]
 
     @cached_property

@@ -66,10 +66,13 @@ def iterate(
     model: pm.Model | None = None,
     *,
     steps: int = 100,
+    tolerance: float | None = None,
     initvals: Mapping[Any, Any] | None = None,
     progressbar: bool = True,
 ) -> xr.Dataset:
     """Run the update given to ``annotate(step=)``, such as EM, Baum-Welch or MLEM.
+
+    It takes ``steps`` steps, or stops at the first that gains less than ``tolerance``.
 
     Returns
     -------
@@ -91,6 +94,8 @@ def iterate(
                 )
             trail.append({**values, "loglik": np.array(loglik)})
             advance()
+            if tolerance and len(trail) > 1 and loglik - trail[-2]["loglik"] < tolerance:
+                break
     return problem.dataset(
         {name: np.array([t[name] for t in trail]) for name in trail[0]}, ("step",)
     )

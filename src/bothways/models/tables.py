@@ -6,6 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Collection, Iterable
+from functools import partial
 from itertools import dropwhile, islice
 from pathlib import Path
 
@@ -152,6 +153,21 @@ def read_grid(path: FilePath) -> Array:
     return counts.to_numpy(float)
 
 
+def _typed(cells: pd.Series) -> pd.Series:
+    """Numbers if every cell is a number, a truth value or empty; otherwise text."""
+    words = cells.str.casefold()
+    empty = words.isin(["", "na", "n/a", "nan", "null"])
+    for convert in (
+        partial(pd.to_numeric, errors="coerce"),
+        lambda own: own.map(_TRUTHS),
+        as_numbers,
+    ):
+        # Most columns of text fail on their first few cells.
+        if all(convert(own).notna().all() for own in (words[~empty][:100], words[~empty])):
+            return convert(words.mask(empty, "nan"))
+    return cells.mask(empty)
+
+
 def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
     """A delimited file that has these columns, in any letter case and below any title.
 
@@ -169,12 +185,4 @@ def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
         raise BothwaysError(
             f"{path} needs one column called {listed(missing)}; it has {listed(table, 20)}."
         )
-    for name in table:
-        empty, numbers = (
-            table[name].str.fullmatch("|NA|N/A|NaN|null", case=False),
-            as_numbers(table[name]),
-        )
-        truths = table[name].str.casefold().map(_TRUTHS)
-        numbers = truths if (truths.notna() | empty).all() else numbers
-        table[name] = numbers if (numbers.notna() | empty).all() else table[name].mask(empty)
-    return table
+    return table.apply(_typed) if len(table) else table

@@ -15,8 +15,8 @@ from bothways.arrays import Array, Seed
 from bothways.errors import BothwaysError, require_count
 from bothways.models.kernel import Kernel, observe
 from bothways.models.phylogeny.alignment import BASES, UNKNOWN, Patterns, coded
+from bothways.models.phylogeny.climbing import search, tuned
 from bothways.models.phylogeny.pruning import Pruning
-from bothways.models.phylogeny.search import search, tuned
 from bothways.models.phylogeny.substitution import PAIRS, Process, Substitution
 from bothways.models.phylogeny.support import MEAN_LENGTH
 from bothways.models.phylogeny.trees import Tree, branch_name, edges, parse, splits

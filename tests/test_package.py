@@ -1,0 +1,15 @@
+"""The package's public names."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import bothways as bw
+from bothways.models import hmm, phylogeny
+
+
+def test_lazy_names_are_never_shadowed_by_a_module():
+    for package in (bw, bw.models, bw.models.linkage, bw.models.repertoire, hmm, phylogeny):
+        stub = Path(package.__file__).with_suffix(".pyi").read_text()
+        names = re.findall(r"from \.\S+ import (\w+)", stub)
+        assert names and not [name for name in names if find_spec(f"{package.__name__}.{name}")]
