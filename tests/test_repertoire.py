@@ -96,6 +96,11 @@ def test_no_selection_shows_no_divergence(tables):
     assert repertoire.fit(repertoire.simulate(2000, random_seed=5), tables[1]).divergence < 0.02
 
 
+def test_too_few_sequences_give_no_negative_divergence(tables):
+    selection = repertoire.fit(tables[0][:300], tables[1][:400])
+    assert selection.divergence == 0 and "too few sequences" in " ".join(selection.headline())
+
+
 def test_one_sided_features_have_no_mle_and_laplace_is_labelled(selection, tmp_path):
     result = selection.compare()
     table, own = result.summary(), selection.coefficients

@@ -64,7 +64,7 @@ def describe(
         resolvable &= ~calls.isin(absent).to_numpy()
 
     def divergence(kept: Array) -> float:
-        """The data's mean log Q, as it would be on rows that the fit has not seen."""
+        """The data's mean log Q, as it would be on rows that the fit has not seen; at least 0."""
         rng, weights = np.random.default_rng(0), encoded.weights * kept[n_data:]
         if not (kept[:n_data].any() and weights.any()):
             return np.nan
@@ -76,7 +76,7 @@ def describe(
             rows, moved = _left_out(encoded, draws, score, np.flatnonzero(kept & ~is_data), rng)
             own = score[rows.astype(int)]
             bits -= logsumexp(own - moved) - logsumexp(own)
-        return float(bits / np.log(2))
+        return float(max(bits, 0.0) / np.log(2))
 
     figures = {
         "log_z": float(log_z),

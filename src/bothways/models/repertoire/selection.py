@@ -163,6 +163,11 @@ class Selection:
                 " That leaves out the genes that one side lacks, which a pipeline may fail to "
                 f"resolve; with them it is {figures['divergence_all_genes']:.3f}."
             )
+        if self.divergence == 0:
+            sentences[1] += (
+                " The fit predicts new sequences no better than the background does: selection is "
+                "weak, or there are too few sequences for so many features."
+            )
         for flag, rows in flagged.groupby("flag"):
             genes = (
                 f"{gene} ({row['data']} rows against {row['background']})"
