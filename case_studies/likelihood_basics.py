@@ -100,7 +100,7 @@ story.tell(
     "The MLE of a variance is biased low",
     f"""It measures spread about the sample's own mean, which is too close. With five values and a true
     variance of 1 the bias is -1/5, and both kinds of 95% interval cover less than they claim.
-    Over {replicates} simulated samples the bias is {study.accuracy()["bias"].item():.3f}.""",
+    Over {replicates} simulated samples the bias is {study.accuracy["bias"].item():.3f}.""",
     table=study.summary(),
     figure=study.plot(),
 )
