@@ -26,7 +26,10 @@ def _run(key: int, position: int) -> Any:
 
 
 def forked[T](
-    jobs: Sequence[Callable[[], T]], workers: int, waiting: Callable[[], None]
+    jobs: Sequence[Callable[[], T]],
+    workers: int,
+    meanwhile: Callable[[], object],
+    waiting: Callable[[], None],
 ) -> list[T]:
     """Each job's result. The jobs are inherited, so only their results need to be picklable."""
     _jobs[key := id(jobs)] = jobs
@@ -42,6 +45,7 @@ def forked[T](
         with pool:
             children = set(multiprocessing.active_children()) - earlier
             pending = pool.starmap_async(_run, [(key, k) for k in range(len(jobs))], 1)
+            meanwhile()
             while not pending.ready():
                 pending.wait(0.1)
                 waiting()

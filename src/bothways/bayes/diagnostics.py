@@ -1,19 +1,25 @@
 """Check the draws, and say in plain words what is wrong with them."""
 
 from collections.abc import Collection
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
-from scipy.stats import circmean
 
 from bothways.arrays import Array
 from bothways.elements import Element
 from bothways.errors import listed
+from bothways.numerics.angles import mean_angle, within_half_turn
 
 # Vehtari et al. (2021) for R-hat and ESS; Betancourt (2016) for E-BFMI.
 _MOST_R_HAT, _LEAST_ESS_PER_CHAIN, _LEAST_BFMI = 1.01, 100, 0.3
+
+
+def arviz_stats() -> Any:
+    """Imported on first use, so that the second which it takes can pass while the chains run."""
+    return import_module("arviz_stats")
 
 
 def draws_of(posterior: xr.Dataset, elements: list[Element], angles: Collection[str] = ()) -> Array:
@@ -22,8 +28,7 @@ def draws_of(posterior: xr.Dataset, elements: list[Element], angles: Collection[
     draws = np.array([element.of(arrays, 2) for element in elements], float)
     for row, element in zip(draws, elements, strict=True):
         if element.name in angles:
-            centre = circmean(row, np.pi, -np.pi)
-            row[:] = centre + (row - centre + np.pi) % (2 * np.pi) - np.pi
+            row[:] = within_half_turn(row, mean_angle(row.ravel()))
     return draws
 
 
@@ -32,7 +37,7 @@ def convergence(draws: Array, labels: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, labels, ["r_hat", "ess_bulk", "ess_tail"])
     varies = np.ptp(draws, axis=(1, 2)) > 1e-13 * np.abs(draws).max(axis=(1, 2))
     if varies.any():
-        varying = draws[varies]
+        varying, array_stats = draws[varies], arviz_stats().base.array_stats
         # One chain is compared with itself, half against half.
         half = varying.shape[2] // 2
         chains = varying if varying.shape[1] > 1 else varying[:, 0, : 2 * half].reshape(-1, 2, half)
@@ -47,6 +52,10 @@ def _worst(column: pd.Series, bad: pd.Series, largest: bool) -> str:
     return listed(
         (f"{label} ({value:.{3 if largest else 0}f})" for label, value in ranked.items()), 4
     )
+
+
+def _least_bfmi(energy: Array) -> float:
+    return float(np.min(arviz_stats().base.array_stats.bfmi(energy.reshape(len(energy), -1))))
 
 
 def troubles(table: pd.DataFrame, stats: xr.Dataset) -> list[str]:
@@ -79,15 +88,7 @@ def troubles(table: pd.DataFrame, stats: xr.Dataset) -> list[str]:
             f"{count} of {total} draws reached the maximum tree depth: the posterior is very long "
             "and thin, or improper. Rescale the model or tighten its priors."
         )
-    if (
-        "energy" in stats
-        and (
-            bfmi := float(
-                np.min(array_stats.bfmi(stats["energy"].values.reshape(stats.sizes["chain"], -1)))
-            )
-        )
-        < _LEAST_BFMI
-    ):
+    if "energy" in stats and (bfmi := _least_bfmi(stats["energy"].values)) < _LEAST_BFMI:
         found.append(
             f"E-BFMI is {bfmi:.2f}, below {_LEAST_BFMI}: the sampler explores the tails poorly. "
             "Reparametrise heavy tails and funnels."

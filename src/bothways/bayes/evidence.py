@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy import stats
+import scipy
 from scipy.special import logsumexp
 
 from bothways.arrays import Array
+from bothways.bayes.diagnostics import arviz_stats
 from bothways.bayes.nuts import Geometry, Settings, nuts
 from bothways.bayes.prior import prior_draws
 from bothways.elements import Element
@@ -126,7 +126,7 @@ def integral(
     value, error = bridge(
         lambda part: objective.value(whole(part)),
         draws,
-        lambda a: float(array_stats.ess(a, method="mean")),
+        lambda a: float(arviz_stats().base.array_stats.ess(a, method="mean")),
         rng,
     )
     return Evidence(value, error, "bridge sampling")
@@ -186,7 +186,7 @@ def _prior_density(
     """The log prior density of a derived quantity, from many prior draws."""
     drawn = prior_draws(problem, [element.name], 40_000, rng)
     values = element.of(drawn, 2).ravel() if element.name in drawn else np.zeros(1)
-    width = 0.08 * stats.iqr(values)
+    width = 0.08 * scipy.stats.iqr(values)
     if (
         min(
             np.sum((values > value + a * width) & (values < value + b * width))
@@ -198,9 +198,11 @@ def _prior_density(
             f"{element.label} = {value:g} is on an edge or far in a tail of its prior. Make "
             f"{element.label} a parameter of the model to get a Bayes factor."
         )
-    kernel = stats.norm.pdf(values, value, width)
+    kernel = scipy.stats.norm.pdf(values, value, width)
     return Evidence(
-        float(np.log(kernel.mean())), float(stats.sem(kernel) / kernel.mean()), "prior simulation"
+        float(np.log(kernel.mean())),
+        float(scipy.stats.sem(kernel) / kernel.mean()),
+        "prior simulation",
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.special import logsumexp
 
 from bothways.arrays import Array
@@ -161,7 +161,7 @@ def prior_curve(
         return Marginalised(prior, scale.x, free, scale.quantity, spread)
     # A ratio such as -a/b has no conditional mode to expand about, but it is easy to draw.
     values = np.zeros(1) if draws is None else draws[np.isfinite(draws)]
-    width = 0.9 * stats.iqr(values) / 1.34 * len(values) ** -0.2
+    width = 0.9 * scipy.stats.iqr(values) / 1.34 * len(values) ** -0.2
     return lambda at: (
         float(logsumexp(-0.5 * ((values - at) / width) ** 2))
         if np.sum(np.abs(values - at) < 2 * width) >= 15

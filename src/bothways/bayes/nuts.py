@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import RawArray
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import nutpie
 import xarray as xr
-from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array
+from bothways.bayes.nutpie_private import run_chain
+from bothways.bayes.trajectories import MOST_DOUBLINGS, trajectory_options
 from bothways.errors import BothwaysError, require_choice, require_count, require_probability
 from bothways.forking import can_fork, forked, usable_cores
 from bothways.numerics.objective import Evaluate
@@ -43,6 +43,9 @@ class Settings:
             "target_accept", 0.8 if self.target_accept is None else self.target_accept
         )
 
+    def tuning(self, whitened: bool) -> int:
+        return self.tune or (150 if whitened else 500)
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -53,6 +56,8 @@ class Geometry:
     """From the curvature at the mode; None where there is no useful mode."""
     walls: Array | None = None
     """The side on which the density ends at the first centre, for coordinates where it does."""
+    low_rank: bool = False
+    """Whether tuning should also learn the strongest correlations."""
 
 
 def _by_distance_from_walls(
@@ -90,30 +95,13 @@ def _is_slow(log_density: Evaluate, size: int, settings: Settings) -> bool:
     return 5 * settings.chains * settings.draws * (seconds + _SECONDS_OF_OVERHEAD) > 0.5
 
 
-def _run_chain(
-    target: Any, settings: Settings, tune: int, whitened: bool, seed: int
-) -> tuple[Array, xr.Dataset]:
-    sampler = nutpie.sample(
-        target,
-        draws=settings.draws,
-        tune=tune,
-        chains=1,
-        cores=1,
-        seed=seed,
-        target_accept=settings.target_accept or (0.8 if whitened else 0.9),
-        save_warmup=False,
-        progress_bar=False,
-        blocking=False,
-    )
-    try:
-        tree = sampler.wait()
-    except RuntimeError as error:
-        raise BothwaysError(f"NUTS could not run: {error}. Pass initvals.") from error
-    except KeyboardInterrupt:
-        # Left to itself nutpie would return the unfinished chain as a result.
-        sampler.cancel()
-        raise
-    return tree["posterior"]["u"].values[0], tree["sample_stats"].to_dataset()
+def _statistics(chains: list[dict[str, Array]]) -> xr.Dataset:
+    stats = {name: np.array([own[name] for own in chains]) for name in chains[0]}
+    # nutpie also flags a trajectory that ends at the length which it was asked to have.
+    stats["maxdepth_reached"] &= stats["depth"] >= MOST_DOUBLINGS
+    dims = ("chain", "draw")
+    coords = {dim: range(n) for dim, n in zip(dims, stats["depth"].shape, strict=True)}
+    return xr.Dataset({name: (dims, values) for name, values in stats.items()}, coords)
 
 
 def nuts(
@@ -122,14 +110,17 @@ def nuts(
     settings: Settings,
     rng: np.random.Generator,
     progressbar: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> tuple[Array, xr.Dataset]:
-    """Draws of shape (chain, draw, coordinate), and the sampler's statistics."""
+    """Draws of shape (chain, draw, coordinate), and the sampler's statistics.
+
+    ``meanwhile`` is called only if the chains run in other processes and leave this one idle.
+    """
     if geometry.walls is not None:
         return _by_distance_from_walls(evaluate, geometry, settings, rng, progressbar)
     origin, size = geometry.centres[0], len(geometry.centres[0])
     whitened = geometry.basis is not None
     basis = geometry.basis if geometry.basis is not None else np.zeros((0, 0))
-    tune = settings.tune or (150 if whitened else 500)
 
     @np.errstate(all="ignore")
     def log_density(u: Array) -> tuple[float, Array]:
@@ -147,40 +138,35 @@ def nuts(
                 return u
         return offset
 
+    options = {
+        "num_tune": settings.tuning(whitened),
+        "num_draws": settings.draws,
+        "maxdepth": MOST_DOUBLINGS,
+        "target_accept": settings.target_accept or (0.8 if whitened else 0.9),
+    }
     seeds, made = rng.integers(2**63, size=settings.chains).tolist(), RawArray("q", settings.chains)
 
-    def chain(k: int, shown: Callable[[], None] = lambda: None) -> tuple[Array, xr.Dataset]:
-        def keep(u: Array) -> dict[str, Array]:
+    def chain(k: int, shown: Callable[[], None] = lambda: None) -> tuple[Array, dict[str, Array]]:
+        def count() -> None:
             made[k] += 1
             shown()
-            return {"u": u.copy()}
 
-        target = from_pyfunc(
-            size,
-            lambda: log_density,
-            lambda *_: keep,
-            [np.dtype("float64")],
-            [(size,)],
-            ["u"],
-            make_initial_point_fn=start,
-        )
-        return _run_chain(target, settings, tune, whitened, seeds[k])
+        try:
+            return run_chain(log_density, start, size, seeds[k], options, geometry.low_rank, count)
+        except RuntimeError as error:
+            cause = str(error).partition("Stack backtrace")[0].strip()
+            raise BothwaysError(f"NUTS could not run: {cause}. Pass initvals.") from error
 
+    total = settings.chains * (settings.tuning(whitened) + settings.draws)
     # One BLAS thread each: the chains already share the cores, and sums stay reproducible.
-    with (
-        progress("Sampling", settings.chains * (tune + settings.draws), progressbar) as advance,
-        threadpool_limits(1),
-    ):
+    with progress("Sampling", total, progressbar) as advance, threadpool_limits(1):
+        if whitened and len(geometry.centres) == 1 and not settings.target_accept:
+            options |= trajectory_options(log_density, basis, rng)
         workers = min(settings.cores or usable_cores(), settings.chains)
         if workers > 1 and can_fork() and (settings.cores or _is_slow(log_density, size, settings)):
             jobs = [partial(chain, k) for k in range(settings.chains)]
-            found = forked(jobs, workers, lambda: advance(done=sum(made)))
+            found = forked(jobs, workers, meanwhile, lambda: advance(done=sum(made)))
         else:
             found = [chain(k, advance) for k in range(settings.chains)]
-    u, stats = (
-        np.array([draws for draws, _ in found]),
-        xr.concat([own for _, own in found], "chain"),
-    )
-    return origin + (u @ basis.T if whitened else u), stats.assign_coords(
-        chain=range(settings.chains)
-    )
+    u = np.array([draws for draws, _ in found])
+    return origin + (u @ basis.T if whitened else u), _statistics([own for _, own in found])

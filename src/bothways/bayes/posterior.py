@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,16 @@ from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array, Seed
 from bothways.bayes import laplace
-from bothways.bayes.diagnostics import convergence, draws_of, troubles, unvisited_modes
+from bothways.bayes.diagnostics import arviz_stats, convergence, draws_of, troubles, unvisited_modes
 from bothways.bayes.nuts import Sampler, Settings
 from bothways.bayes.prior import prior_draws
-from bothways.bayes.sampling import Chains, run_chains
+from bothways.bayes.sampling import Chains, run_chains, whole_density
 from bothways.elements import select
 from bothways.errors import BothwaysError, SamplingWarning, listed
 from bothways.forking import usable_cores
 from bothways.graph.program import Program
 from bothways.graph.roles import Names
-from bothways.likelihood.problem import Problem, prepare
+from bothways.likelihood.problem import Problem, home_of, prepare
 from bothways.likelihood.solve import Solution
 
 MOST_STORED = 100_000_000
@@ -173,11 +174,10 @@ def sample_problem(
     fit: Solution | None = None,
 ) -> tuple[xr.DataTree, Chains]:
     rng, roles = np.random.default_rng(random_seed), problem.roles
-    chains = run_chains(problem, settings, initvals or {}, rng, progressbar, fit)
-    density, x, total = chains.density, chains.x, settings.chains * settings.draws
+    density, total = whole_density(problem), settings.chains * settings.draws
     free = [name for name in problem.terms.values if name in density.chart.names]
     derived = density.derived(free)
-    sizes = dict(zip(derived, map(np.size, density.values(derived)(x[0, 0])), strict=True))
+    sizes = dict(zip(derived, map(np.size, density.values(derived)(home_of(density))), strict=True))
     names = [*free, *(name for name in derived if sizes[name] * total <= MOST_IN_DETERMINISTIC)]
     notes = []
     if left_out := [name for name in derived if name not in names]:
@@ -185,6 +185,20 @@ def sample_problem(
             f"Too large to store for every draw: {listed(left_out)}. Use pm.compute_deterministics."
         )
     priors = [*free, *roles.prior]
+    [prior_rng] = rng.spawn(1)
+
+    @cache
+    def prior_group() -> xr.Dataset:
+        return prior_draws(problem, names, min(total, _MOST_PRIOR_DRAWS), prior_rng)
+
+    def whatever_needs_no_draws() -> object:
+        programs = density.pointwise(priors), density.values(names), density.log_jacobian
+        return programs, problem.n_observations, prior_group(), arviz_stats()
+
+    chains = run_chains(
+        problem, density, settings, initvals or {}, rng, progressbar, fit, whatever_needs_no_draws
+    )
+    x = chains.x
     log_prior = over_draws(density.pointwise(priors), priors, x)
     stats, sampled = chains.stats, chains.sampler != laplace.NAME
     if sampled:
@@ -201,7 +215,7 @@ def sample_problem(
         "posterior": problem.dataset(over_draws(density.values(names), names, x), _DRAWS),
         "sample_stats": stats,
         "log_prior": problem.dataset(log_prior, _DRAWS),
-        "prior": prior_draws(problem, names, min(total, _MOST_PRIOR_DRAWS), rng),
+        "prior": prior_group(),
         "observed_data": with_rows(problem, problem.density.observations(), ()),
     }
     if log_likelihood or (

@@ -24,7 +24,7 @@ def prior_coordinates(problem: Problem, count: int, rng: np.random.Generator) ->
     """NUTS on the prior alone, which honours orderings and prior Potentials."""
     objective = problem.log_posterior(power=0)
     x = Starts(problem, rng).possible(objective, problem.space.home)
-    settings = Settings(max(count // 2, 10), chains=2, target_accept=0.9)
+    settings = Settings(max(count // 2, 10), chains=2, cores=1, target_accept=0.9)
     return nuts(objective.evaluate, shape_of(problem, objective, x, rng), settings, rng)[0]
 
 

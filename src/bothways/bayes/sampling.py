@@ -1,7 +1,7 @@
 """Draw the coordinates of every free variable from the posterior."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,7 @@ from bothways.progress import is_shown
 # Each node takes about 50 ms to compile, and then saves about a microsecond in every call.
 _CALLS_THAT_REPAY_NUMBA = 80_000
 _DATA_THAT_HIDE_OVERHEAD = 10_000
+_MOST_FOR_LOW_RANK = 100
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,11 @@ def whole_density(problem: Problem) -> Density:
 
 
 def log_posterior(problem: Problem, density: Density) -> Objective:
+    if not density.hidden:
+        # The fit has built the likelihood's program, and the posterior's mode needs the prior's.
+        return replace(problem.log_posterior(), space=space_of(density))
     program, space = density.posterior, space_of(density)
     value, evaluate = safe(program.first, program, space)
-    if not density.hidden and problem.predictor:
-        return replace(problem.log_posterior(), value=value, evaluate=evaluate)
     return Objective(
         value, evaluate, space, problem.features.kinked, barrier=lambda x: density.barrier(x)
     )
@@ -128,16 +130,17 @@ def _step_methods(
 
 def run_chains(
     problem: Problem,
+    density: Density,
     settings: Settings,
     initvals: Mapping[Any, Any],
     rng: np.random.Generator,
     progressbar: bool,
-    fit: Solution | None = None,
+    fit: Solution | None,
+    meanwhile: Callable[[], object],
 ) -> Chains:
-    density = whole_density(problem)
     objective = log_posterior(problem, density)
     x = _first_point(problem, density, objective, initvals, rng)
-    geometry = Geometry([x], None)
+    geometry = Geometry([x], None, low_rank=bool(density.hidden) and len(x) <= _MOST_FOR_LOW_RANK)
     if not density.hidden:
         geometry = shape_of(problem, objective, x, rng, fit)
     marks = {annotation(problem.model[name]).sampler for name in problem.roles.parameters}
@@ -153,11 +156,12 @@ def run_chains(
             problem, density, geometry.centres[0], settings, rng, progressbar
         )
         return Chains(density, drawn, stats, "PyMC's step methods", [])
-    evaluate, program = objective.evaluate, density.posterior
-    calls = settings.chains * (settings.draws + 300) * (5 if geometry.basis is not None else 20)
+    evaluate, whitened = objective.evaluate, geometry.basis is not None
+    calls = settings.chains * (settings.draws + settings.tuning(whitened)) * (5 if whitened else 20)
+    program = density.posterior if density.hidden else density.likelihood
     light = problem.size_of_data < _DATA_THAT_HIDE_OVERHEAD and not program.calls_python
     if light and (calls > _CALLS_THAT_REPAY_NUMBA or program.n_nodes > 1000):
-        evaluate = safe(objective.value, program.native(), objective.space)[1]
-    drawn, stats = nuts(evaluate, geometry, settings, rng, progressbar)
-    name = "NUTS (nutpie)" + ", whitened at the mode" * (geometry.basis is not None)
+        evaluate = safe(objective.value, density.posterior.native(), objective.space)[1]
+    drawn, stats = nuts(evaluate, geometry, settings, rng, progressbar, meanwhile)
+    name = "NUTS (nutpie)" + ", whitened at the mode" * whitened
     return Chains(density, drawn, stats, name, geometry.centres)

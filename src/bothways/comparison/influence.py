@@ -3,13 +3,13 @@
 import warnings
 from typing import Any
 
-import arviz_stats as azs
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
+from scipy.special import ndtr, ndtri
 
 from bothways.arrays import Array
+from bothways.bayes.diagnostics import arviz_stats
 from bothways.likelihood.status import Status
 
 DOMINATE, MATTERS = "the data dominate", "the prior matters"
@@ -51,7 +51,7 @@ def power_scaling(tree: xr.DataTree, draws: Array, priors: list[str]) -> dict[st
         values = np.where(usable, 0.0, np.nan)
         if usable.any() and np.ptp(total) > 1e-9:
             with warnings.catch_warnings(action="ignore"):
-                values[usable] = azs.psense(small, group=group)["q"].values
+                values[usable] = arviz_stats().psense(small, group=group)["q"].values
         result[f"psense_{group}"] = values
     return result
 
@@ -63,14 +63,14 @@ def conflict_p(prior: Array, mle: float, lower: float, upper: float, on_edge: bo
     """
     if not np.isfinite(mle) or not upper > lower:
         return np.nan
-    cutoff, gaps = stats.norm.ppf(0.975), prior - mle
+    cutoff, gaps = ndtri(0.975), prior - mle
     distance = gaps / np.where(gaps > 0, upper - mle, mle - lower)
     if on_edge:
         # From an edge the log-likelihood falls in a straight line, and landing there has real mass.
         return float(
             min(1.0, 2 * np.mean(np.exp(-np.abs(np.nan_to_num(distance)) * cutoff**2 / 2)))
         )
-    below = float(np.mean(stats.norm.cdf(-cutoff * np.nan_to_num(distance))))
+    below = float(np.mean(ndtr(-cutoff * np.nan_to_num(distance))))
     return 2 * min(below, 1 - below)
 
 

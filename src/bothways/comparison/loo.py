@@ -3,11 +3,11 @@
 import warnings
 from dataclasses import dataclass
 
-import arviz_stats as azs
 import numpy as np
 import xarray as xr
 
 from bothways.arrays import Array, Point
+from bothways.bayes.diagnostics import arviz_stats
 from bothways.comparison.influence import untied
 
 
@@ -36,7 +36,7 @@ def loo_of(rows: Point, counts: dict[str, Array | None], posterior: xr.Dataset) 
     varies = np.ptp(matrix, axis=(0, 1)) > 0
     likelihood = xr.Dataset({"rows": (("chain", "draw", "row"), untied(matrix[..., varies]))})
     with warnings.catch_warnings(action="ignore"):
-        found = azs.loo(
+        found = arviz_stats().loo(
             xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}),
             pointwise=True,
         )

@@ -17,6 +17,7 @@ from bothways.elements import Coords, Element, VarNames
 from bothways.errors import BothwaysError
 from bothways.likelihood.fit import Fit
 from bothways.likelihood.status import Status
+from bothways.numerics.angles import mean_angle, within_half_turn
 
 ANSWERS = ["mle", "se", "mle_lower", "mle_upper", "mode", "mean", "sd", "post_lower", "post_upper"]
 REASONS = [
@@ -52,10 +53,6 @@ def mode_and_information(analysis: Analysis) -> dict[str, Array]:
     return arrays | {"n": np.array(sample_size(problem))}
 
 
-def _near(values: Array, centre: Array, angle: Array) -> Array:
-    return np.where(angle, centre + (values - centre + np.pi) % (2 * np.pi) - np.pi, values)
-
-
 def _against_prior(
     fit: Fit, tree: xr.DataTree, element: Element, variance: float, angle: bool
 ) -> tuple[float, float]:
@@ -66,8 +63,7 @@ def _against_prior(
         element.of(tree["prior"].dataset, 2).ravel().astype(float),
         float(element.of(fit.estimate)),
     )
-    if angle:
-        prior = _near(prior, np.array(mle), np.array(True))
+    prior = within_half_turn(prior, mle, angle)
     interval = fit.best_interval(element, 0.95)
     on_edge = element.of(fit.parameter_status) == Status.BOUNDARY
     return 1 - variance / np.var(prior, ddof=1), conflict_p(
@@ -105,15 +101,13 @@ def summarise(
         for key in ("mode", "ratio")
     )
     mean = pooled.mean(axis=1)
-    mean = np.where(
-        angle, mean + np.angle(np.exp(1j * (pooled - mean[:, None])).mean(axis=1)), mean
-    )
+    mean[angle] += mean_angle(pooled[angle] - mean[angle, None])
     table["mode"], table["mean"], table["sd"] = mode, mean, pooled.std(axis=1, ddof=1)
     table["post_lower"], table["post_upper"] = np.quantile(
         pooled, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2], axis=1
     )
     error = table["se"].where(table["se"] > 0).to_numpy()
-    mle, mode = _near(table["mle"].to_numpy(), mean, angle), _near(mode, mean, angle)
+    mle, mode = (within_half_turn(own, mean, angle) for own in (table["mle"].to_numpy(), mode))
     table["gap"], table["prior_pull"], table["shape_shift"] = (
         (mean - mle) / error,
         (mode - mle) / error,

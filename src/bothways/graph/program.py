@@ -13,7 +13,7 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
 
-from bothways.graph.interpreter import interpret, is_dense, is_only_condition
+from bothways.graph.interpreter import interpret, is_dense
 from bothways.graph.snapshot import graph_work
 
 type Data = Mapping[Variable, Any]
@@ -64,17 +64,6 @@ class Program:
             for variable in dict.fromkeys([*self._fixed, *self._outputs])
             if variable not in varying and not isinstance(variable, Constant)
         ]
-        general = {
-            variable
-            for node in toposort(self._outputs, blockers=self._fixed)
-            for variable in node.inputs
-            if not is_only_condition(node, variable)
-        }
-        self._conditions = [
-            k
-            for k, var in enumerate(self._fixed)
-            if var not in general and var not in self._outputs
-        ]
         self._data = {var: data[var] for var in graph_inputs(self._fixed) if var in data}
         with graph_work():
             self._prepare = interpret(list(self._data), self._fixed)
@@ -87,19 +76,15 @@ class Program:
             self._values = self._prepare(
                 *(changes.get(var, old) for var, old in self._data.items())
             )
-        self._arguments = list(self._values)
-        for k in self._conditions:
-            if np.all(self._values[k]) or not np.any(self._values[k]):
-                self._arguments[k] = bool(np.any(self._values[k]))
 
     def __call__(self, *inputs: Any) -> Any:
-        return self._run(*inputs, *self._arguments)
+        return self._run(*inputs, *self._values)
 
     def first(self, *inputs: Any) -> Any:
         """The first output alone, at no cost for the others."""
         if "first" not in self._compiled:
             self._compiled["first"] = interpret([*self.inputs, *self._fixed], self._outputs[:1])
-        return self._compiled["first"](*inputs, *self._arguments)[0]
+        return self._compiled["first"](*inputs, *self._values)[0]
 
     def with_data(self, changes: Data) -> Self:
         """The same compiled code on other data of the same shapes."""

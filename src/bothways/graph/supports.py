@@ -127,7 +127,7 @@ class StickBreaking(transforms.Transform):
         return pt.log(pt.arange(value.shape[-1], 0, -1).astype("float64"))
 
     def _logs(self, value: Variable) -> tuple[Variable, Variable]:
-        logit = value - self._offset(value)
+        logit = pt.specify_shape(value - self._offset(value), value.type.shape)
         left = pt.cumsum(-pt.softplus(logit), axis=-1)
         zero = pt.zeros_like(value[..., :1])
         taken = pt.concatenate([-pt.softplus(-logit), zero], axis=-1)

@@ -25,7 +25,7 @@ from bothways.graph.annotations import annotation
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import rewritten
 from bothways.graph.roles import Roles
-from bothways.graph.shortcuts import bernoulli_logp, logit_of
+from bothways.graph.shortcuts import bernoulli_logp, logit_of, with_direct_survival
 from bothways.graph.snapshot import graph_work
 from bothways.graph.supports import as_plain, guard, may_exclude, needs_guard
 
@@ -110,7 +110,10 @@ class Terms:
                 [logit] = substitute([logit], self.valued)
                 logps[self.valued[variable]] = bernoulli_logp(self.valued[variable], logit)
         lowered = self.lower([logps[value] for value in self.valued.values()])
-        terms = {rv.name: term for rv, term in zip(self.valued, lowered, strict=True)}
+        terms = {
+            rv.name: with_direct_survival(term)
+            for rv, term in zip(self.valued, lowered, strict=True)
+        }
         terms |= self._lowered_by_name(self.model.potentials)
         for name, term in terms.items():
             if self.is_random(term):

@@ -15,6 +15,7 @@ from bothways.likelihood.problem import Problem
 from bothways.likelihood.replicates import replicate
 from bothways.likelihood.solve import Solution, refit
 from bothways.likelihood.status import Status
+from bothways.numerics.angles import within_half_turn
 
 OUTCOMES = [*map(str, reversed(Status)), "failed"]
 
@@ -71,11 +72,7 @@ def accuracy(estimates: Array, truth: Array) -> dict[str, Array]:
 def unwrapped(problem: Problem, elements: list[Element], values: Array, centre: Array) -> Array:
     """Angles moved by whole turns to within half a turn of ``centre``."""
     angle = np.array([problem.is_angle(element.name) for element in elements])
-    return (
-        np.where(angle, centre + (values - centre + np.pi) % (2 * np.pi) - np.pi, values)
-        if angle.any()
-        else values
-    )
+    return within_half_turn(values, centre, angle)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

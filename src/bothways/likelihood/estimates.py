@@ -9,6 +9,7 @@ import numpy as np
 from bothways.arrays import Array
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.status import Status
+from bothways.numerics.angles import within_half_turn
 from bothways.numerics.ascent import climb
 from bothways.numerics.curvature import STEP
 from bothways.numerics.objective import Objective, moved
@@ -45,9 +46,7 @@ class Flattened:
 
     def slope(self, x: Array, direction: Array) -> Array:
         change = self(x + STEP * direction) - self(x - STEP * direction)
-        if self.angles.any():
-            change = np.where(self.angles, np.arctan2(np.sin(change), np.cos(change)), change)
-        return change / (2 * STEP)
+        return within_half_turn(change, where=self.angles) / (2 * STEP)
 
     def split(self, vector: Array) -> dict[str, Array]:
         shape = vector.shape[:-1]

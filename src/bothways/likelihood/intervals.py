@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri
 
 from bothways.arrays import Array
 from bothways.elements import Element
@@ -29,7 +29,7 @@ NO_INTERVAL = Interval(np.nan, np.nan, ("none", "none"), "none")
 
 
 def normal_cutoff(ci_prob: float) -> float:
-    return float(stats.norm.ppf(0.5 + ci_prob / 2))
+    return float(ndtri(0.5 + ci_prob / 2))
 
 
 def wald(estimate: float, error: float, ci_prob: float) -> Interval:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from bothways.arrays import Array, Seed
 from bothways.elements import Element
@@ -70,11 +70,15 @@ def ratio_statistic(full: float, null: float) -> float:
 def by_chi_square(hypothesis: str, statistic: float, df: int, on_edge: int) -> RatioTest:
     if not on_edge:
         return RatioTest(
-            hypothesis, statistic, df, float(stats.chi2.sf(statistic, df)), f"chi-square({df})"
+            hypothesis,
+            statistic,
+            df,
+            float(scipy.stats.chi2.sf(statistic, df)),
+            f"chi-square({df})",
         )
     # Self and Liang (1987): half the time the estimate is on the edge itself.
-    fewer = stats.chi2.sf(statistic, df - 1) if df > 1 else float(statistic == 0)
-    p_value = float(fewer + stats.chi2.sf(statistic, df)) / 2
+    fewer = scipy.stats.chi2.sf(statistic, df - 1) if df > 1 else float(statistic == 0)
+    p_value = float(fewer + scipy.stats.chi2.sf(statistic, df)) / 2
     text = (
         f"an even mixture of chi-square({df - 1}) and chi-square({df}), as the null is on a "
         f"boundary"

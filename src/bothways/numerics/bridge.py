@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.special import logsumexp
 
 from bothways.arrays import Array
@@ -28,7 +28,7 @@ def bridge(
     log_volume = np.sum(np.log(np.abs(np.diag(root))))
 
     def log_ratio(points: Array) -> Array:
-        proposal = stats.norm.logpdf(np.linalg.solve(root, (points - centre).T)).sum(axis=0)
+        proposal = scipy.stats.norm.logpdf(np.linalg.solve(root, (points - centre).T)).sum(axis=0)
         return np.array([log_density(point) for point in points]) - proposal + log_volume
 
     own, proposed = log_ratio(judged), log_ratio(centre + rng.normal(size=judged.shape) @ root.T)

@@ -1,50 +1,24 @@
 """X.T @ diag(w) @ X, for dense and sparse X, without a weighted copy of X."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from bothways.arrays import Array
-from bothways.forking import usable_cores
 
 _NUMBERS_IN_CACHE = 60_000
-# A fixed number of parts, so that the rounding does not depend on the machine.
-_PARTS = 4
-
-
-@njit(cache=True, nogil=True)
-def _upper_triangle(
-    starts: Array, columns: Array, entries: Array, weights: Array, size: int
-) -> Array:
-    out = np.zeros((size, size))
-    for row in range(len(weights)):
-        stop = starts[row + 1] if weights[row] else 0
-        for a in range(starts[row], stop):
-            line, factor = out[columns[a]], weights[row] * entries[a]
-            for b in range(np.uint64(a), np.uint64(stop)):
-                line[np.uint64(columns[b])] += factor * entries[b]
-    return out
 
 
 def weighted_gram(design: Any, weights: Array) -> Array:
+    if sparse.issparse(design):
+        # Only this case needs Numba, which is slow to import.
+        from bothways.numerics.sparse_gram import sparse_gram
+
+        return sparse_gram(design, weights)
     n_rows, size = design.shape
-    if not sparse.issparse(design):
-        out, step = np.zeros((size, size)), max(_NUMBERS_IN_CACHE // size, size)
-        for start in range(0, n_rows, step):
-            block = design[start : start + step]
-            out += (block.T * weights[start : start + step]) @ block
-        return out
-    rows = design.tocsr()
-
-    def part(span: tuple[int, int]) -> Array:
-        low, high = span
-        starts = rows.indptr[low : high + 1]
-        return _upper_triangle(starts, rows.indices, rows.data, weights[low:high], size)
-
-    with ThreadPoolExecutor(min(_PARTS, usable_cores())) as pool:
-        half = sum(pool.map(part, pairwise(np.linspace(0, n_rows, _PARTS + 1).astype(int))))
-    return half + np.transpose(half) - np.diag(np.diag(half))
+    out, step = np.zeros((size, size)), max(_NUMBERS_IN_CACHE // size, size)
+    for start in range(0, n_rows, step):
+        block = design[start : start + step]
+        out += (block.T * weights[start : start + step]) @ block
+    return out

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline, make_interp_spline
+import scipy
 from scipy.special import logsumexp
 
 from bothways.arrays import Array
@@ -139,8 +139,8 @@ class Trace:
             positions, values = self.positions[known], column[known]
             if len(positions) > 1:
                 inside = (at >= positions[0]) & (at <= positions[-1])
-                smooth = CubicSpline(positions, values)(at[inside])
-                straight = make_interp_spline(positions, values, 1)(at[inside])
+                smooth = scipy.interpolate.CubicSpline(positions, values)(at[inside])
+                straight = scipy.interpolate.make_interp_spline(positions, values, 1)(at[inside])
                 # Far down a curve its points are sparse, and a spline could swing back up.
                 result[inside, k] = np.minimum(smooth, straight + 1.0)
         return result

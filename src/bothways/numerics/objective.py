@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite
 
 import numpy as np
 
@@ -143,7 +144,7 @@ def safe(value: Value, evaluate: Evaluate | None, space: Space) -> tuple[Value, 
         result = _defined(float(result))
         if result == -np.inf:
             return result, np.zeros(len(x))
-        if not np.isfinite(gradient @ gradient):
+        if not isfinite(gradient.dot(gradient)):
             gradient = np.where(space.stepwise, 0.0, gradient)
             for coordinate in np.flatnonzero(~np.isfinite(gradient)).tolist():
                 gradient[coordinate] = numerical_slope(safe_value, x, result, coordinate)

@@ -1,7 +1,7 @@
 """Maximise where calculus does not apply: at corners, and against walls where the density ends."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome, Summit, climb, quasi_newton
@@ -75,7 +75,7 @@ def _simplex(objective: Objective, x: Array, axes: Array) -> Array:
         "maxfev": 500 * size,
         "adaptive": size > 2,
     }
-    found = minimize(
+    found = scipy.optimize.minimize(
         lambda u: -objective.value(x + axes @ u),
         np.zeros(size),
         method="Nelder-Mead",

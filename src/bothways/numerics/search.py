@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bothways.arrays import Array
+from bothways.numerics.angles import within_half_turn
 from bothways.numerics.ascent import Outcome, climb
 from bothways.numerics.objective import Objective, is_noisy, moved, rounding_noise
 from bothways.numerics.peak import Peak, ascend, settle
@@ -109,10 +110,7 @@ def search(
         ):
             hits += 1
             if best.regular and best.basis.size:
-                offset = summit.x - best.x
-                offset = np.where(
-                    objective.space.circular, np.arctan2(np.sin(offset), np.cos(offset)), offset
-                )
+                offset = within_half_turn(summit.x - best.x, where=objective.space.circular)
                 if np.any(np.abs(offset) > np.linalg.norm(best.basis, axis=1)):
                     mirror = summit.x
             continue
