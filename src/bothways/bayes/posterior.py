@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -11,18 +9,16 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array, Seed
 from bothways.bayes import laplace
 from bothways.bayes.diagnostics import arviz_stats, convergence, draws_of, troubles, unvisited_modes
 from bothways.bayes.nuts import Sampler, Settings
+from bothways.bayes.over_draws import over_draws
 from bothways.bayes.prior import prior_draws
 from bothways.bayes.sampling import Chains, run_chains, whole_density
 from bothways.elements import select
 from bothways.errors import BothwaysError, SamplingWarning, listed
-from bothways.forking import usable_cores
-from bothways.graph.program import Program
 from bothways.graph.roles import Names
 from bothways.likelihood.problem import Problem, home_of, prepare
 from bothways.likelihood.solve import Solution
@@ -31,8 +27,6 @@ MOST_STORED = 100_000_000
 """The most numbers (draws times rows) kept for the pointwise log-likelihood, unless asked for."""
 MOST_IN_DETERMINISTIC = 20_000_000
 _MOST_PRIOR_DRAWS = 2000
-# With arrays this large, NumPy spends its time outside Python's lock.
-_SIZE_FOR_THREADS = 10_000
 _DRAWS = ("chain", "draw")
 CLEAN = "All checks passed: R-hat, effective sample size, divergences, tree depth and E-BFMI."
 
@@ -83,28 +77,6 @@ def posterior(
     settings = Settings(draws, tune, chains, cores, target_accept, sampler)
     problem = Problem(*prepare(model, likelihood, prior, latent))
     return sample_problem(problem, settings, initvals, log_likelihood, random_seed, progressbar)[0]
-
-
-def over_draws(program: Program, names: list[str] | tuple[str, ...], x: Array) -> dict[str, Array]:
-    """A program's outputs at every draw."""
-    arrays = [
-        np.empty(x.shape[:2] + np.shape(value), np.asarray(value).dtype)
-        for value in program(x[0, 0])
-    ]
-
-    @np.errstate(all="ignore")
-    def fill(chain: int) -> None:
-        for draw, point in enumerate(x[chain]):
-            for array, value in zip(arrays, program(point), strict=True):
-                array[chain, draw] = value
-
-    large = sum(array[0, 0].size for array in arrays) > _SIZE_FOR_THREADS
-    with (
-        ThreadPoolExecutor(usable_cores()) as pool,
-        threadpool_limits(1) if large else nullcontext(),
-    ):
-        list((pool.map if large else map)(fill, range(len(x))))
-    return dict(zip(names, arrays, strict=True))
 
 
 def distinct_rows(problem: Problem, chains: Chains) -> dict[str, Array]:

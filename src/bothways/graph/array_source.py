@@ -8,6 +8,7 @@ import pytensor.scalar as ps
 from pytensor.compile.ops import DeepCopyOp, ViewOp
 from pytensor.graph import Apply
 from pytensor.tensor import basic, math
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle
 from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -32,7 +33,7 @@ def _index(entries: Sequence[Any], args: list[str]) -> str:
             return ":".join(text(part) for part in (entry.start, entry.stop, entry.step))
         return "" if entry is None else args[entry]
 
-    return "".join(f"{text(entry)}, " for entry in entries) or "..."
+    return "".join(f"{text(entry)}, " for entry in entries) or "...,"
 
 
 def _add_at(x: Array, y: Array, index: Array) -> Array:
@@ -49,6 +50,49 @@ def _increment_at(x: Array, y: Array, index: Any) -> Array:
     x = np.array(x)
     x[index] += y
     return x
+
+
+def _multiply_each(left: Array, right: Array) -> Array:
+    if left.ndim == 3 and len(left) == 1 and right.shape[-1] == 1:
+        # One matrix times many vectors is one product, which reads the matrix once.
+        return (right[..., 0] @ left[0].T)[..., None]
+    return left @ right
+
+
+def _join_each(parts: list[Array], n_leading: int, axis: int) -> Array:
+    leading = np.broadcast_shapes(*(part.shape[:n_leading] for part in parts))
+    parts = [np.broadcast_to(part, leading + part.shape[n_leading:]) for part in parts]
+    return np.concatenate(parts, axis + n_leading * (axis >= 0))
+
+
+def _update_each(x: Array, y: Array, index: Any, n_leading: int, replace: bool) -> Array:
+    leading = np.broadcast_shapes(x.shape[:n_leading], y.shape[:n_leading])
+    x = np.broadcast_to(x, leading + x.shape[n_leading:]).copy()
+    part = x[*[slice(None)] * n_leading, *index]
+    y = np.expand_dims(y, tuple(range(n_leading, n_leading + part.ndim - y.ndim)))
+    part[...] = y if replace else part + y
+    return x
+
+
+def is_batched_by_numpy(node: Apply) -> bool:
+    """Whether a node repeats an operation along leading axes, and that takes no Python loop."""
+    if not isinstance(node.op, Blockwise):
+        return False
+    same_index = all(all(index.type.broadcastable) for index in node.inputs[2:])
+    core = node.op.core_op
+    return isinstance(core, math.Dot | basic.Join) or (
+        isinstance(core, IncSubtensor) and same_index
+    )
+
+
+def _batched(node: Apply, args: list[str], bind: Callable[[Any], str]) -> str:
+    core, n_leading = node.op.core_op, node.op.batch_ndim(node)
+    if isinstance(core, math.Dot):
+        return f"{bind(_multiply_each)}({args[0]}, {args[1]})"
+    if isinstance(core, basic.Join):
+        return f"{bind(_join_each)}([{', '.join(args)}], {n_leading}, {core.axis})"
+    index = f"np.s_[{_index(core.idx_list, [f'{arg}.item()' for arg in args[2:]])}]"
+    return f"{bind(_update_each)}({args[0]}, {args[1]}, {index}, {n_leading}, {core.set_instead_of_inc})"
 
 
 def array_source(node: Apply, args: list[str], bind: Callable[[Any], str]) -> str | None:
@@ -87,6 +131,8 @@ def array_source(node: Apply, args: list[str], bind: Callable[[Any], str]) -> st
         return f"np.array({args[0]}.shape, 'int64')"
     if isinstance(op, math.Dot):
         return f"np.dot({args[0]}, {args[1]})"
+    if is_batched_by_numpy(node):
+        return _batched(node, args, bind)
     if isinstance(op, basic.MakeVector):
         return f"np.array([{', '.join(args)}], '{op.dtype}')"
     if isinstance(op, basic.Join):

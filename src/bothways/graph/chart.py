@@ -17,7 +17,14 @@ from bothways.arrays import Array, Point
 from bothways.graph.interpreter import interpret
 from bothways.graph.program import Program, rewritten
 from bothways.graph.snapshot import graph_work
-from bothways.graph.supports import StickBreaking, as_plain, is_integer, transform_of
+from bothways.graph.supports import (
+    StickBreaking,
+    as_plain,
+    is_integer,
+    is_ordering,
+    steps_of,
+    transform_of,
+)
 from bothways.graph.terms import Terms, like_variable, substitute
 
 _ELEMENTWISE = {None, "log", "logodds", "interval", "circular"}
@@ -45,11 +52,11 @@ def _chosen_transform(terms: Terms, variable: Variable) -> Any:
 def _logarithmic(transform: Any, shape: tuple[int, ...]) -> Array:
     """Which coordinates are logs or logits, so that one unit is a large move at any scale."""
     mask = np.zeros(shape, bool)
-    for step in getattr(transform, "transform_list", [transform]):
+    for step in steps_of(transform):
         name = getattr(step, "name", None)
         if name in _LOGARITHMIC:
             mask[...] = True
-        elif name == "ordered":
+        elif is_ordering(step):
             mask[..., 0 if step.positive else 1 :] = True
         elif name in {"cholesky-cov", "cholesky-cov-packed"}:
             ends = np.cumsum(np.arange(1, shape[-1] + 1)) - 1

@@ -53,7 +53,7 @@ def is_single(variable: Variable) -> bool:
 
 def _spreads_to_few_columns(node: Apply) -> bool:
     shape, arrays = _shape(node.outputs[0]), [var for var in node.inputs if not is_single(var)]
-    return len(shape) == 2 and len(arrays) > 1 and 1 < (shape[1] or 0) <= 8 < (shape[0] or 9)
+    return len(shape) > 1 and len(arrays) > 1 and 1 < (shape[-1] or 0) <= 8 < (shape[-2] or 9)
 
 
 def _switch(node: Apply, args: list[str], dtype: str, listing: Listing) -> str:

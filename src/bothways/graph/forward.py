@@ -14,7 +14,7 @@ from bothways.graph.hierarchy import reaching
 from bothways.graph.program import Program
 from bothways.graph.pymc_private import default_transform
 from bothways.graph.snapshot import graph_work
-from bothways.graph.supports import as_plain, is_improper, is_narrowed
+from bothways.graph.supports import as_plain, is_improper, is_narrowed, is_ordering, steps_of
 from bothways.graph.terms import Terms, substitute
 
 type Sampler = Callable[[np.random.Generator, Point], dict[str, Array]]
@@ -74,15 +74,11 @@ def is_sortable(terms: Terms) -> bool:
 
     def exchangeable(rv: Any) -> bool:
         transform, op = model.rvs_to_transforms[rv], rv.owner.op
-        *first, last = getattr(transform, "transform_list", [transform])
+        *first, last = steps_of(transform)
         plain = [type(step) for step in first] == [
             type(default) for default in [default_transform(rv)] if default
         ]
-        ordered = (
-            type(last).__name__ == "Ordered"
-            and not last.positive
-            and getattr(last, "ascending", True)
-        )
+        ordered = is_ordering(last) and not last.positive
         scalar = getattr(op, "ndim_supp", 1) == 0 and hasattr(op, "dist_params")
         return (
             plain

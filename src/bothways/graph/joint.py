@@ -8,7 +8,7 @@ from pytensor.graph import Variable
 
 from bothways.arrays import Array
 from bothways.graph.chart import Chart
-from bothways.graph.density import NO_GRADIENT, Density, total
+from bothways.graph.density import Density, total
 from bothways.graph.dependence import Pattern, dependence
 from bothways.graph.program import Program
 from bothways.graph.snapshot import graph_work
@@ -73,12 +73,3 @@ class JointTerms:
             return [weights], density.with_gradient(cost)[1:]
 
         return density.program("weighted", build)
-
-    def hessian_product(self, density: Density) -> Program | None:
-        """x, a vector -> the Hessian times it; None if an operation has no second derivative."""
-        try:
-            return density.program(
-                "joint hessian", lambda: density.chart.hessian_product(total(self._parts))
-            )
-        except NO_GRADIENT:
-            return None

@@ -13,8 +13,10 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
 
+from bothways.arrays import Array
 from bothways.graph.interpreter import interpret, is_dense
 from bothways.graph.snapshot import graph_work
+from bothways.graph.vectorise import vectorised
 
 type Data = Mapping[Variable, Any]
 
@@ -77,6 +79,11 @@ class Program:
                 *(changes.get(var, old) for var, old in self._data.items())
             )
 
+    @property
+    def n_rows(self) -> int:
+        """The longest dimension of its data."""
+        return max((n for value in self._values for n in np.shape(value)), default=1)
+
     def __call__(self, *inputs: Any) -> Any:
         return self._run(*inputs, *self._values)
 
@@ -85,6 +92,19 @@ class Program:
         if "first" not in self._compiled:
             self._compiled["first"] = interpret([*self.inputs, *self._fixed], self._outputs[:1])
         return self._compiled["first"](*inputs, *self._values)[0]
+
+    def each(self, points: Array) -> list[Array]:
+        """The outputs for every row of ``points``, of a program that takes only that vector."""
+        if "each" not in self._compiled:
+            self._compiled["each"] = (
+                vectorised(self.inputs[0], self._fixed, self._outputs) or self._row_by_row
+            )
+        outputs = self._compiled["each"](points, *self._values)
+        return [np.broadcast_to(out, (len(points), *np.shape(out)[1:])) for out in outputs]
+
+    def _row_by_row(self, points: Array, *values: Any) -> list[Array]:
+        rows = [self._run(point, *values) for point in points]
+        return [np.array(column) for column in zip(*rows, strict=True)]
 
     def with_data(self, changes: Data) -> Self:
         """The same compiled code on other data of the same shapes."""

@@ -1,5 +1,6 @@
 """Private copies of the user's model."""
 
+import gc
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -27,9 +28,15 @@ from bothways.graph.pymc_private import copy_coords
 def graph_work() -> Iterator[None]:
     """Keep PyTensor from running a C compiler just to fold constants, and from chattering."""
     flags = pytensor.config.change_flags(cxx="", on_opt_error="ignore")
-    with flags, warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
+    with flags, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        # Graphs are many small objects that stay alive, so looking for garbage among them is waste.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def resolve(model: BaseModel | None) -> BaseModel:

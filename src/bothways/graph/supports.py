@@ -54,8 +54,16 @@ def is_positive(model: pm.Model, variable: Variable) -> bool:
     return getattr(transform_of(model, variable), "name", None) == "log"
 
 
-def _steps(transform: Any) -> list[Any]:
+def steps_of(transform: Any) -> list[Any]:
     return getattr(transform, "transform_list", [transform] if transform else [])
+
+
+def is_ordering(step: Any) -> bool:
+    return getattr(step, "name", None) == "ordered"
+
+
+def is_ascending(ordering: Any) -> bool:
+    return bool(getattr(ordering, "ascending", True))
 
 
 def is_narrowed(model: pm.Model, variable: Variable) -> bool:
@@ -63,7 +71,7 @@ def is_narrowed(model: pm.Model, variable: Variable) -> bool:
     if type(variable.type).__name__ == "XTensorType":
         return False
     default = type(default_transform(variable))
-    return any(type(step) is not default for step in _steps(transform_of(model, variable)))
+    return any(type(step) is not default for step in steps_of(transform_of(model, variable)))
 
 
 def needs_guard(model: pm.Model, variable: Variable) -> bool:
@@ -74,7 +82,7 @@ def needs_guard(model: pm.Model, variable: Variable) -> bool:
     if is_integer(variable) or not type(op).__module__.startswith(_PLAIN_MODULES):
         return True
     default = default_transform(variable)
-    used = [type(step) for step in _steps(transform_of(model, variable))]
+    used = [type(step) for step in steps_of(transform_of(model, variable))]
     return default is not None and type(default) not in used
 
 
@@ -105,7 +113,7 @@ def bounds_of(model: pm.Model, variable: Variable) -> list[Variable]:
         return list(inputs)
     return [
         bound
-        for step in _steps(transform_of(model, variable))
+        for step in steps_of(transform_of(model, variable))
         if isinstance(step, IntervalTransform)
         for bound in step.args_fn(*inputs)
         if isinstance(bound, Variable)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
-from bothways.graph.density import Density
+from bothways.graph.density import NO_GRADIENT, Density
 from bothways.graph.dependence import TooDense
 from bothways.graph.features import integer_range
 from bothways.graph.joint import JointTerms, incidence
@@ -28,7 +28,10 @@ _MANY_ELEMENTS, _FEW_ROWS = 24, 20
 
 def _joint(terms: JointTerms, density: Density, smooth: bool) -> Joint:
     values, weighted = terms.values(density), terms.gradient(density)
-    exact = terms.hessian_product(density) if smooth else None
+    try:
+        exact = density.hessian_product if smooth else None
+    except NO_GRADIENT:
+        exact = None
     ones = np.ones(terms.incidence.shape[0])
 
     def hessian_product(x: Array, vector: Array) -> Array:

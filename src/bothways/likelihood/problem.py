@@ -20,6 +20,7 @@ from bothways.graph.labels import labelled
 from bothways.graph.linear import Predictor, find_predictor
 from bothways.graph.roles import Names, Roles, assign_roles
 from bothways.graph.snapshot import graph_work, resolve, snapshot
+from bothways.graph.supports import is_ascending, is_ordering, steps_of
 from bothways.graph.terms import Terms
 from bothways.likelihood.information import likelihood_information, prior_information
 from bothways.likelihood.latent import Integration, Latent
@@ -74,11 +75,14 @@ class Problem:
     def latent(self) -> Latent:
         return Latent(self.joint, home_of(self.joint), self.integration)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing in the model suggests corners, jumps or several maxima."""
+        return not (self.features.kinked or self.features.multimodal or self.space.stepwise.any())
+
     @cached_property
     def predictor(self) -> Predictor | None:
-        features = self.features
-        rough = features.kinked or features.multimodal or self.space.integer.any()
-        return None if rough or self.roles.latent else find_predictor(self.density)
+        return find_predictor(self.density) if self.is_plain and not self.roles.latent else None
 
     @cached_property
     def simulate(self) -> Sampler:
@@ -192,10 +196,10 @@ class Problem:
         """A point with each ordered variable sorted."""
         values = dict(point)
         for name, value in point.items():
-            transform = self.model.rvs_to_transforms[self.model[name]]
-            steps = getattr(transform, "transform_list", [transform])
-            if any(getattr(step, "name", "") == "ordered" for step in steps):
-                values[name] = np.sort(value, axis=-1)
+            for step in steps_of(self.model.rvs_to_transforms[self.model[name]]):
+                if is_ordering(step):
+                    ascending = np.sort(value, axis=-1)
+                    values[name] = ascending if is_ascending(step) else ascending[..., ::-1]
         return values
 
     def mark_stepwise(self, coordinates: Array) -> None:

@@ -139,7 +139,7 @@ def simulated_statistics(
 
     def statistic(problem: Problem, rng: np.random.Generator) -> Array:
         again = top_value(solution, problem, start, rng)
-        if null.others or problem.features.multimodal or problem.features.kinked:
+        if null.others or not problem.is_plain:
             under = best_under(again, null, rng, 2).value
         else:
             free = ~np.isin(np.arange(len(x)), list(null.coordinates))

@@ -12,6 +12,7 @@ from bothways.likelihood.problem import Problem
 from bothways.likelihood.special_steps import has_step, stepped
 from bothways.likelihood.starts import Starts, mixture_scales
 from bothways.numerics.ascent import Outcome, climb
+from bothways.numerics.nearby import nearby_peak
 from bothways.numerics.objective import Objective, moved
 from bothways.numerics.peak import Peak, bare_peak, settle
 from bothways.numerics.search import Landscape, search
@@ -173,7 +174,7 @@ def not_converged(problem: Problem) -> ConvergenceError:
 
 def top_value(solution: Solution, problem: Problem, x: Array, rng: np.random.Generator) -> Solution:
     """As ``refit``, where only the height matters: the maximum is neither classified nor polished."""
-    if problem.features.multimodal or problem.features.kinked or problem.space.stepwise.any():
+    if not problem.is_plain:
         return refit(solution, problem, x, rng)
     objective, starts = problem.objective(), Starts(problem, rng)
     free, basis = np.ones(len(x), bool), solution.peak.basis if solution.peak.regular else None
@@ -194,7 +195,9 @@ def refit(solution: Solution, problem: Problem, x: Array, rng: np.random.Generat
     peak = None
     if not problem.features.multimodal:
         basis = solution.peak.basis if solution.peak.regular else None
-        peak = settle(objective, x, np.ones(len(x), bool), basis)
+        if basis is not None and not (objective.information or problem.space.stepwise.any()):
+            peak = nearby_peak(objective, x, basis)
+        peak = peak or settle(objective, x, np.ones(len(x), bool), basis)
     peak = (
         peak
         or highest(problem, objective, x, starts, [], effort=0.2, own_step=has_step(problem)).best
