@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import arviz as az
 import h5py
@@ -15,7 +16,9 @@ import xarray as xr
 from small_models import line, ridge
 
 import bothways as bw
+from bothways.models import repertoire
 
+EARLIER = Path(__file__).with_name("saved")
 HOSTILE = "<script>document.title='run'<\\script> $x^$"
 
 
@@ -135,3 +138,24 @@ def test_report_of_two_thousand_parameters_stays_small(tmp_path):
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "b[1999]" in page and "Showing 12 of 2000" in page and len(page) < 5e6
+
+
+def test_comparison_in_format_1_opens_whole(tmp_path):
+    """The file holds 1 recombinant in 12 made-up meioses, under a Beta(2, 6) prior."""
+    old = bw.load(EARLIER / "comparison_format_1.nc")
+    row = old.summary().loc["r", ["mle", "mle_lower", "mle_upper", "mode", "mean", "prior_n"]]
+    assert list(row) == pytest.approx([1 / 12, 0.004951, 0.318545, 1 / 9, 0.16516, 6], abs=1e-5)
+    assert old.posterior["log_likelihood"]["recombinants"].shape == (2, 100, 1)
+    old.report(tmp_path / "report.html")
+    assert "data:image" in (tmp_path / "report.html").read_text()
+
+
+def test_selection_in_format_1_opens_whole():
+    """The file holds a fit of one motif to simulated sequences."""
+    old = repertoire.load(EARLIER / "selection_format_1.nc")
+    row = old.coefficients.loc["GG", ["mean", "sd", "n_data", "n_background"]]
+    assert list(row) == pytest.approx([-0.03943, 0.290344, 17, 35], abs=1e-5)
+    clone = pd.DataFrame(
+        {"junction_aa": ["CSVEMCFTEAFF"], "v_call": "TRBV29-1", "j_call": "TRBJ1-1"}
+    )
+    assert old.log_q(clone) == pytest.approx([0.00067683], abs=1e-8)

@@ -34,6 +34,7 @@ from bothways.likelihood.problem import Problem, prepare
 from bothways.likelihood.replicates import replicate
 from bothways.likelihood.solve import Solution, accurate_at, check_size, find_thresholds, refit
 from bothways.likelihood.starts import Starts, at_values
+from bothways.numerics.angles import within_half_turn
 from bothways.numerics.peak import bare_peak
 from bothways.numerics.profile import FAR
 from bothways.plots.coverage import coverage_plot
@@ -164,7 +165,7 @@ class _Study:
                     table[2 + 2 * row : 4 + 2 * row, k] = self._interval(kind, problem, fit, k)
                 if problem.is_angle(element.name):
                     ends = table[2 + 2 * row : 4 + 2 * row, k]
-                    ends -= 2 * np.pi * np.round((ends.mean() - self.true_values[k]) / (2 * np.pi))
+                    ends += within_half_turn(ends.mean(), self.true_values[k]) - ends.mean()
         return table, fit and fit[0].peak.x
 
     def _interval(self, kind: str, problem: Problem, fit: Any, k: int) -> Sequence[float] | Array:

@@ -128,7 +128,7 @@ class _Translation:
         """As an elementwise operation takes it."""
         if variable in self._scalars:
             return self._scalars[variable]
-        if not (is_single(variable) and getattr(variable, "ndim", 0)):
+        if not is_single(variable) or not getattr(variable, "ndim", False):
             return self.array(variable)
         if isinstance(variable, Constant) and variable not in self._arrays:
             item = variable.data.flat[0]

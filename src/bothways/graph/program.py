@@ -97,10 +97,15 @@ class Program:
         """The outputs for every row of ``points``, of a program that takes only that vector."""
         if "each" not in self._compiled:
             self._compiled["each"] = (
-                vectorised(self.inputs[0], self._fixed, self._outputs) or self._row_by_row
+                vectorised(self.inputs[0], *self._cut_from_data()) or self._row_by_row
             )
         outputs = self._compiled["each"](points, *self._values)
         return [np.broadcast_to(out, (len(points), *np.shape(out)[1:])) for out in outputs]
+
+    def _cut_from_data(self) -> tuple[list[Variable], list[Variable]]:
+        """A placeholder for each value that is computed once, and the outputs in terms of those."""
+        fresh = {variable: variable.type() for variable in self._fixed}
+        return list(fresh.values()), clone_replace(self._outputs, fresh)
 
     def _row_by_row(self, points: Array, *values: Any) -> list[Array]:
         rows = [self._run(point, *values) for point in points]
@@ -115,11 +120,11 @@ class Program:
     def native(self) -> Callable[..., Any]:
         """This program compiled by Numba: seconds to build, and far less overhead in each call."""
         if "numba" not in self._compiled:
-            fresh = {variable: variable.type() for variable in self._fixed}
+            fixed, outputs = self._cut_from_data()
             with graph_work():
                 self._compiled["numba"] = pytensor.function(
-                    [*self.inputs, *fresh.values()],
-                    clone_replace(self._outputs, fresh),
+                    [*self.inputs, *fixed],
+                    outputs,
                     mode="NUMBA",
                     on_unused_input="ignore",
                 ).vm.jit_fn

@@ -24,7 +24,7 @@ def vectorised(
             many = vectorize_graph(list(outputs), {point: points})
         except (NotImplementedError, TypeError, ValueError):
             return None
-        nodes = toposort(many, blockers=fixed)
+        nodes = toposort(many)
         if any(isinstance(node.op, Blockwise) and not is_batched_by_numpy(node) for node in nodes):
             return None
         pairs = zip(many, outputs, strict=True)

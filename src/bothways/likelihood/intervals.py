@@ -12,6 +12,7 @@ from bothways.elements import Element
 from bothways.errors import BetterMaximumError, BothwaysError, ConvergenceError
 from bothways.likelihood.solve import Solution, accurate
 from bothways.likelihood.verdict import edge_owner
+from bothways.numerics.angles import within_half_turn
 from bothways.numerics.peak import settle
 from bothways.numerics.profile import HigherPoint, LostTrack, Profile, Station
 
@@ -121,11 +122,8 @@ def as_interval(
     if solution.problem.is_angle(element.name) and not upper - lower < 2 * np.pi:
         return Interval(-np.pi, np.pi, ("edge", "edge"), method)
     if solution.problem.is_angle(element.name):
-        turns = (
-            2
-            * np.pi
-            * np.round(solution.problem.quantity(element).value(solution.peak.x) / (2 * np.pi))
-        )
+        estimate = np.array(solution.problem.quantity(element).value(solution.peak.x))
+        turns = float(estimate - within_half_turn(estimate))
         lower, upper = lower - turns, upper - turns
     return Interval(lower, upper, (low_status, high_status), method)
 

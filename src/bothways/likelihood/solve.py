@@ -195,7 +195,7 @@ def refit(solution: Solution, problem: Problem, x: Array, rng: np.random.Generat
     peak = None
     if not problem.features.multimodal:
         basis = solution.peak.basis if solution.peak.regular else None
-        if basis is not None and not (objective.information or problem.space.stepwise.any()):
+        if basis is not None and basis.shape[1] == len(x) and not objective.information:
             peak = nearby_peak(objective, x, basis)
         peak = peak or settle(objective, x, np.ones(len(x), bool), basis)
     peak = (
