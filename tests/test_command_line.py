@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -27,6 +28,39 @@ def test_success(tmp_path, capsys):
     assert bw.load(tmp_path / "out" / "result.nc").mle.estimate["=p"] == pytest.approx(0.7)
     assert pd.read_csv(tmp_path / "out" / "summary.csv")["quantity"].tolist() == ["'=p"]
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_files_are_written_when_nobody_reads_the_output(tmp_path):
+    (tmp_path / "model.py").write_text(COIN + "print('\\N{GREEK SMALL LETTER THETA}' * 99999)")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "bothways", "compare", "model.py", "--out", "out"]
+    settings = {"cwd": tmp_path, "env": os.environ | {"PYTHONIOENCODING": "ascii"}}
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, **settings)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert written == {"report.html", "result.nc", "summary.csv"}
+
+
+def test_results_never_replace_an_input(tmp_path, capsys):
+    (data := tmp_path / "sequences.csv").write_text("junction_aa,v_call,j_call\n")
+    assert main(["repertoire", str(data), "--background", str(data), "--out", str(tmp_path)]) == 2
+    assert "would replace" in capsys.readouterr().err
+
+
+def test_a_remedy_is_given_as_an_option(tmp_path, capsys):
+    (data := tmp_path / "mixed.txt").write_text("CASSF;TRBV19;TRBJ2-7\nCAVF;TRAV2;TRAJ4\n")
+    assert main(["repertoire", str(data), "--background", str(data), "--out", str(tmp_path)]) == 2
+    message = capsys.readouterr().err
+    assert "mixed.txt mixes loci" in message and message.endswith("with --locus.\n")
+
+
+@pytest.mark.parametrize("option", ["--seed=-1", "--draws=0", "--simulations=5"])
+def test_bad_numbers_are_refused_before_any_work(tmp_path, capsys, option):
+    with pytest.raises(SystemExit, match="2"):
+        main(["linkage", "none.ped", "--out", str(tmp_path), option])
+    assert "not a whole number of at least" in capsys.readouterr().err
 
 
 def test_failed_diagnostics(tmp_path):

@@ -1,5 +1,7 @@
 """One small, made-up family in every format and spelling, and the errors for broken files."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,6 +51,8 @@ def lod(study):
         PED.replace(" ", "\t").replace("\n", "\r\n"),
         PED.replace(" ", ";") + ";;;\n\n",
         "FID,IID,father,mother,sex,status,a,b\n" + PED.replace(" ", ","),
+        "sep=,\nOur families, 2024\n\nFID,IID,PAT,MAT,SEX,PHENOTYPE\n" + PED.replace(" ", ","),
+        re.sub(r"(?m)^1 (\d) (\d) (\d) (\d) (\d)", r"1 \1 \2.0 \3.0 \4.0 \5.0", PED),
         "# A comment\n" + "\n".join(reversed(PED.splitlines())) + "\nend\n",
         "\n".join(f"{line[:-2]}/ 0{line[-1]}" for line in PED.splitlines()),
         "\n".join(
@@ -82,6 +86,71 @@ def test_plink_needs_a_model_and_estimates_frequencies(tmp_path):
     study = study_of(tmp_path, ped, {}, disease_frequency=1e-4, penetrances=[0, 1, 1])
     assert lod(study) == pytest.approx(LOD) and "were estimated" in repr(study)
     np.testing.assert_allclose(study.frequencies, [[0, 5 / 16, 5 / 16, 6 / 16]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "23 D1S1 12.5",
+        "chrX;d1s1;12,5",
+        '"X","D1S1","12,5"',
+        "X,D1S1,12.5",
+        "Our map\nPosition Marker Chromosome\n12.5 D1S1 X",
+        "X D1S1 12.5 checked",
+    ],
+)
+def test_spellings_of_a_map(tmp_path, text):
+    markers = study_of(tmp_path, companions=MERLIN | {"map": text}).markers
+    assert markers.loc["D1S1"].tolist() == ["X", 12.5, True]
+
+
+def test_decimal_commas_and_letter_case_in_companions(tmp_path):
+    companions = {"freq": "m d1s1\nf 0,2 0,3 0,5", "model": "DISEASE 0,0001 0 0,9 0,9 dominant"}
+    for own in (
+        MERLIN | companions,
+        {"dat": DATAFILE.replace("0 1 1", "0 0.9 0.9").replace(".", ",")},
+    ):
+        (folder := tmp_path / str(len(own))).mkdir()
+        study = study_of(folder, companions=own)
+        np.testing.assert_allclose(study.frequencies, [[0, 0.2, 0.3, 0.5]])
+        assert str(study.disease) == "disease allele frequency 0.0001, penetrances 0, 0.9, 0.9"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        ("map", "1 D1S1 0 1,234,567", "line 1: the commas in '1,234,567'"),
+        ("map", "1 D1S1 inf", "line 1: expected a number"),
+        ("model", "disease 0,01 0,0,1,0,1", "line 1: the commas in '0,0,1,0,1'"),
+        ("freq", MERLIN["freq"] * 2, "line 3: the marker D1S1 is listed twice"),
+        ("model", "disease 0.01 *\nSEX = MALE 0,1,1", "line 2: .* is in no liability class"),
+    ],
+)
+def test_ambiguous_companions_are_refused(tmp_path, suffix, text, message):
+    with pytest.raises(bw.BothwaysError, match=message):
+        study_of(tmp_path, companions=MERLIN | {suffix: text})
+
+
+def test_a_trait_gets_its_own_model_and_no_other(tmp_path):
+    models = "asthma 0.1 0,0,1 recessive\n" + MERLIN["model"]
+    assert study_of(tmp_path, companions=MERLIN | {"model": models}).disease.frequency == 1e-4
+    two = MERLIN | {"dat": MERLIN["dat"] + "A gout"}
+    assert study_of(tmp_path, PED.replace("\n", " 2\n"), two, trait="Gout").disease is None
+    for option in ("trait", "model_label"):
+        with pytest.raises(bw.BothwaysError, match=r"There is no .* 'gout'"):
+            study_of(tmp_path, **{option: "gout"})
+
+
+def test_conditions_need_no_spaces(tmp_path):
+    model = "disease 0.01 * by sex\nSEX=MALE 0,0.5,0.5\nOTHERWISE 0,1,1"
+    people = study_of(tmp_path, companions=MERLIN | {"model": model}).people
+    assert (people["liability"] == people["sex"] - 1).all()
+
+
+def test_what_is_passed_over_is_noted(tmp_path):
+    post = [f"{line[:7]} 0 0 0 {line[8]} 0{line[9:]} 1 2" for line in PED.splitlines()]
+    notes = study_of(tmp_path, "\n".join(["A title", *post]), {"dat": DATAFILE}).notes
+    assert "line 1 of family.ped" in notes[0] and "after the last locus in 8 rows" in notes[1]
 
 
 def test_a_lone_parent_gets_a_partner(tmp_path):
@@ -125,4 +194,6 @@ def test_command_writes_the_scan_and_the_report(tmp_path):
         table["lod_at_0.1"], linkage.lod_scores(linkage.read(ped), [0.1])[:, 0]
     )
     assert f"at {table['max_lod'].idxmax()}" in (tmp_path / "out/report.html").read_text()
+    assert main(["linkage", str(ped), "--out", str(tmp_path / "other"), "--marker", "M99"]) == 2
+    assert not list((tmp_path / "other").iterdir())
     assert main(["linkage", str(tmp_path / "none.ped"), "--out", str(tmp_path / "out")]) == 2

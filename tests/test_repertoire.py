@@ -80,6 +80,7 @@ def test_gauge_keeps_q_and_centres_each_position(tables, selection):
     own = table[table.index.str.startswith("position 7 ")]
     assert abs(np.average(own["mean"], weights=own["n_background"])) < 0.01
     assert np.exp(selection.log_q(tables[1])).mean() == pytest.approx(1)
+    assert (table["sd"][table.index.str.startswith("length")] == 0).sum() == 1
 
 
 def test_intervals_cover_the_truth(selection):
@@ -150,6 +151,7 @@ def test_saved_fit_gives_the_same_answers(tables, tmp_path):
         selection.coefficients.loc["basic", "mean"] == pytest.approx(-0.5, abs=0.06)
         and "NUTS" in selection.method
     )
+    assert selection.marginals.loc["basic", "n_data"] == (own["basic"](tables[0]) > 0).sum()
     selection.save(tmp_path / "fit.nc")
     loaded = repertoire.load(tmp_path / "fit.nc", own)
     assert repr(loaded) == repr(selection)
@@ -192,12 +194,15 @@ def test_generated_sequences_have_their_pgen():
 
 
 def test_command_writes_tables_and_a_report(tables, selection, tmp_path):
-    for name, table in zip(("data", "background"), tables, strict=True):
+    own = tables[0].rename(columns={"junction_aa": "sequence"})
+    for name, table in (("data", own), ("background", tables[1])):
         table.to_csv(tmp_path / f"{name}.tsv.gz", sep="\t", index=False)
     arguments = [
         tmp_path / "data.tsv.gz",
         "--background",
         tmp_path / "background.tsv.gz",
+        "--columns",
+        "junction_aa=sequence",
         "--out",
         tmp_path,
     ]

@@ -47,6 +47,16 @@ FILES = {
         "5\t0.8\tTGTGCC\tCASSF\tTRBV19\t.\tTRBJ2-7\n"
         "1\t0.2\tTGTGCA\tCA_F\tTRBV2\t.\tTRBJ1-1\n"
     ),
+    "airr from R": (
+        "junction_aa,v_call,j_call,duplicate_count,cell_id\n"
+        "CASSF,Homsap TRBV19*01 F,Homsap TRBJ2-7*01 F,5,NA\n"
+        "NA,NA,NA,1,NA\n"
+    ),
+    "immunarch": (
+        "Clones\tCDR3.nt\tCDR3.aa\tV.name\tJ.name\n"
+        "5\tTGTGCC\tCASSF\tTRBV19\tTRBJ2-7\n"
+        "1\tTGTGCA\tCA~F\tTRBV2\tTRBJ1-1\n"
+    ),
     "spreadsheet": (
         "Donor 4, v gene survey;;;\r\n"
         ";;;\r\n"
@@ -83,6 +93,39 @@ def test_equal_rows_without_nucleotides_are_kept_and_ties_listed(tmp_path):
         "TRBV99": 1,
         "TRBV6": 1,
     }
+
+
+@pytest.mark.parametrize("separator", [";", " ; ", "\t", " ", ", "])
+def test_headerless_genes_are_found_by_name_and_every_row_counted(tmp_path, separator):
+    text = "CA*F;TRBV2;TRBJ1-1;1\nCASSF;TRBV19;TRBD1;TRBJ2-7;5\n"
+    table = read(tmp_path, text.replace(";", separator))
+    assert table[["v_call", "j_call", "v_ties"]].values.tolist() == [["TRBV19", "TRBJ2-7", ""]]
+    assert table.attrs["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "TRBV6-2*00(164.8),TRBV6-3*00(164.8),TRBV6-5*00(90)",
+        "TRBV6-2*00(164,8),TRBV6-3*00(164,8),TRBV6-5*00(90)",
+        "Homsap TRBV6-2*01 F, or Homsap TRBV6-3*01 (F)",
+    ],
+)
+def test_hits_that_score_alike_are_ties(call):
+    table = pd.DataFrame({"junction_aa": ["CASSF"], "v_call": call, "j_call": "TRBJ2-7"})
+    assert repertoire.read(table)["v_ties"].item() == "TRBV6-2,TRBV6-3"
+
+
+def test_cdr3s_without_anchors_are_refused(tmp_path):
+    rows = [f"{cdr3},TRBV19,TRBJ2-7" for cdr3 in ["ASSLGEQY"] * 20 + ["CSSLGEQF"]]
+    with pytest.raises(bw.BothwaysError, match=r"'ASSLGEQY'.*not cdr3_aa"):
+        read(tmp_path, "\n".join(["cdr3_aa,v_call,j_call", *rows]))
+
+
+def test_a_model_says_what_it_drops_from_a_file(tmp_path):
+    (path := tmp_path / "clones.tsv").write_text(FILES["vdjtools"])
+    with pytest.warns(bw.BothwaysWarning, match="clones.tsv: Kept 1 of 2 rows"):
+        repertoire.model(path, ["CASF", "CASSF"], motifs=["SS"])
 
 
 def test_an_ambiguous_count_is_refused(tmp_path):

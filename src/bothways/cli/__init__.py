@@ -1,12 +1,14 @@
 """The ``bothways`` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 from bothways.cli import compare, linkage, repertoire
 from bothways.cli.common import BAD_INPUT, INTERRUPTED
+from bothways.cli.streams import forgiving_streams
 from bothways.errors import BothwaysError, BothwaysWarning
 
 _EXIT_CODES = (
@@ -14,6 +16,17 @@ _EXIT_CODES = (
 )
 
 
+def _with_option_names(message: str, options: argparse.Namespace) -> str:
+    """An error's remedy as it is typed here: ``locus=`` becomes ``--locus``."""
+    keywords = "|".join(vars(options))
+    return re.sub(
+        rf"(?<= )({keywords})=(?=[ .,;]|$)",
+        lambda found: f"--{found[1].replace('_', '-')}",
+        message,
+    )
+
+
+@forgiving_streams()
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="bothways",
@@ -33,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(action="ignore", category=BothwaysWarning):
             return options.run(options)
     except BothwaysError as error:
-        print(f"bothways: {error}", file=sys.stderr)
+        print(f"bothways: {_with_option_names(str(error), options)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("bothways: interrupted", file=sys.stderr)

@@ -7,7 +7,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from bothways.cli.common import add_run_arguments, finish, make_folder, sampling
+from bothways.cli.common import add_run_arguments, sampling
+from bothways.cli.results import COMPARISON_FILES, Results
 from bothways.errors import BothwaysError, listed
 
 NAME = "compare"
@@ -15,17 +16,21 @@ NAME = "compare"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=Path, help="a Python file that defines a PyMC model; it is run"
+        "file",
+        type=Path,
+        help="a Python file that defines a PyMC model; it is run, but for its __main__ block",
+    )
+    add = parser.add_argument_group("model").add_argument
+    add("--model", metavar="NAME", help="the model, or a function that returns it, if not 'model'")
+    add("--likelihood", nargs="+", default=(), metavar="NAME", help="Potentials that are data")
+    add("--prior", nargs="+", default=(), metavar="NAME", help="Potentials that are priors")
+    add(
+        "--latent",
+        nargs="*",
+        metavar="NAME",
+        help="variables for the MLE to integrate out (default those that have hyperparameters)",
     )
     add_run_arguments(parser)
-    parser.add_argument("--model", metavar="NAME", help="the model, or a function that returns it")
-    parser.add_argument(
-        "--likelihood", nargs="+", default=(), metavar="NAME", help="Potentials that are data"
-    )
-    parser.add_argument(
-        "--prior", nargs="+", default=(), metavar="NAME", help="Potentials that are priors"
-    )
-    parser.add_argument("--latent", nargs="*", metavar="NAME", help="variables to integrate out")
 
 
 def _model_in(path: Path, name: str | None) -> Any:
@@ -64,18 +69,19 @@ def _model_in(path: Path, name: str | None) -> Any:
         else "no PyMC model at its top level"
     )
     raise BothwaysError(
-        f"{path} defines {problem}. Name one, or a function that returns one, with --model (found: "
-        f"{listed(models.values())})."
+        f"{path} defines {problem}. Name one, or a function that returns one, with --model"
+        f"{f'; its models are {listed(models.values())}' if models else ''}."
     )
 
 
 def run(options: argparse.Namespace) -> int:
     if not options.file.is_file():
         raise BothwaysError(f"There is no file {options.file}.")
-    make_folder(options.out)
+    results = Results(options.out, COMPARISON_FILES, [options.file])
     import bothways as bw
 
     roles = {name: getattr(options, name) for name in ("likelihood", "prior", "latent")}
     result = bw.compare(_model_in(options.file, options.model), **roles, **sampling(options))
-    result.report(options.out / "report.html", title=options.file.name)
-    return finish(result, options.out)
+    print(result)
+    results.write_comparison(result, title=options.file.name)
+    return results.finish(result.posterior.attrs["n_troubles"])

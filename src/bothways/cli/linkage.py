@@ -4,122 +4,140 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from bothways.cli.common import add_run_arguments, finish, make_folder, sampling, write_table
+from bothways.cli.common import add_run_arguments, at_least, sampling
+from bothways.cli.results import COMPARISON_FILES, Results
 from bothways.errors import BothwaysError
 
 NAME = "linkage"
-_READING = (
-    "dat",
-    "map",
-    "freq",
-    "model",
-    "model_label",
-    "trait",
-    "disease_frequency",
-    "penetrances",
-    "x_linked",
+_COMPANIONS = {
+    "dat": "what the pedigree's columns are",
+    "map": "the markers' chromosomes and positions",
+    "freq": "allele frequencies",
+    "model": "the disease model",
+}
+_READING = (*_COMPANIONS, "model_label", "trait", "disease_frequency", "penetrances", "x_linked")
+_TABLES = ("lod_scores.csv", "blanked.csv", "errors_by_person.csv")
+_MARKERS_SHOWN = 10
+_SCAN_COLUMNS = (
+    "max_lod is the highest LOD score, at the recombination fraction theta; hlod is the same if "
+    "only a fraction alpha of the families is linked. ppl is the posterior probability of linkage, "
+    "from a prior of 0.02. All hold the disease model fixed."
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ped", type=Path, help="a MERLIN, LINKAGE or PLINK pedigree file")
-    add_run_arguments(parser)
-    for name in _READING[:4]:
-        parser.add_argument(
-            f"--{name}", type=Path, metavar="FILE", help=f"if not the .{name} beside it"
-        )
-    parser.add_argument("--model-label", metavar="LABEL", help="which model of the .model file")
-    parser.add_argument("--trait", metavar="NAME", help="which affection column")
-    parser.add_argument(
-        "--disease-frequency", type=float, metavar="Q", help="of the disease allele"
-    )
-    parser.add_argument(
+    parser.add_argument("ped", type=Path, help="a MERLIN, LINKAGE or PLINK text pedigree")
+    add = parser.add_argument_group(
+        "companion files", "By default, those beside the pedigree that have its name."
+    ).add_argument
+    for name, meaning in _COMPANIONS.items():
+        add(f"--{name}", type=Path, metavar="FILE", help=meaning)
+    add = parser.add_argument_group("the disease, in place of what the files say").add_argument
+    add("--model-label", metavar="LABEL", help="which model of the .model file (default the first)")
+    add("--trait", metavar="NAME", help="which affection column, if there are several")
+    add("--disease-frequency", type=float, metavar="Q", help="the disease allele's frequency")
+    add(
         "--penetrances",
         type=float,
         nargs=3,
         metavar=("F0", "F1", "F2"),
-        help="with 0, 1 and 2 copies",
+        help="the chance of being affected with 0, 1 and 2 copies",
     )
-    parser.add_argument(
-        "--x-linked", action="store_true", default=None, help="if the files do not say so"
+    add("--x-linked", action="store_true", default=None, help="take every marker to be on X")
+    add = parser.add_argument_group("analysis").add_argument
+    add(
+        "--blank-errors",
+        action="store_true",
+        help="leave out a family's genotypes where they have a Mendelian error, and list them",
     )
-    parser.add_argument(
-        "--blank-errors", action="store_true", help="blank and list Mendelian errors"
+    add("--marker", metavar="NAME", help="the marker to fit (default the one with the highest LOD)")
+    add("--fixed-penetrance", action="store_true", help="do not estimate the penetrance")
+    add(
+        "--simulations",
+        type=at_least(19),
+        default=999,
+        metavar="N",
+        help="unlinked markers simulated for the p-value, if penetrance is estimated (default 999)",
     )
-    parser.add_argument(
-        "--marker", help="the marker to fit (default: the one with the highest LOD)"
-    )
-    parser.add_argument(
-        "--fixed-penetrance", action="store_true", help="do not estimate the penetrance"
-    )
-    parser.add_argument(
-        "--simulations", type=int, default=999, metavar="N", help="for the p-value (default 999)"
-    )
+    add_run_arguments(parser)
 
 
-def run(options: argparse.Namespace) -> int:
-    make_folder(options.out)
-    import bothways as bw
+def _scan(study: Any, results: Results) -> Any:
     from bothways.models import linkage
 
-    errors: Any = "blank" if options.blank_errors else "raise"
-    study = linkage.read(
-        options.ped, **{name: getattr(options, name) for name in _READING}, mendelian_errors=errors
-    )
-    print(study)
     scan, lods = linkage.scan(study), linkage.lod_scores(study).to_pandas()
-    table = scan.join(lods.add_prefix("lod_at_")[scan["max_lod"].notna()])
-    write_table(table, options.out / "lod_scores.csv")
-    if len(study.blanked):
-        write_table(
-            study.blanked.assign(people=study.blanked["people"].str.join(" ")),
-            options.out / "blanked.csv",
-        )
-        write_table(study.errors_by_person.reset_index(), options.out / "errors_by_person.csv")
-    if scan["max_lod"].isna().all():
+    informative = scan["max_lod"].notna()
+    results.write_table("lod_scores.csv", scan.join(lods.add_prefix("lod_at_")[informative]))
+    if len(blanked := study.blanked):
+        people = blanked["people"].str.join(" ")
+        results.write_table("blanked.csv", blanked.assign(people=people), index=False)
+        by_person = study.errors_by_person.reset_index()
+        results.write_table("errors_by_person.csv", by_person, index=False)
+    if not informative.any():
         raise BothwaysError(
             "No marker is informative: no carrier is known to be heterozygous, or too few are typed."
         )
-    best = scan.sort_values("max_lod", ascending=False, kind="stable").head(10)
-    print(
-        "",
-        best.drop(columns=["hlod_theta", "log10_bayes_ratio"]).to_string(
-            float_format="{:.4g}".format
-        ),
-        "",
-        sep="\n",
-    )
-    marker = options.marker or best.index[0]
-    fixed = options.fixed_penetrance or not study.disease_model().raises_risk
-    result = bw.compare(
-        linkage.model(study, marker, penetrance="fixed" if fixed else "free"), **sampling(options)
-    )
-    test = (
-        result.test(r=0.5)
-        if fixed
-        else linkage.gene_drop_test(
-            study, marker, n_sim=options.simulations, random_seed=options.seed
-        )
-    )
-    verdict = f"At {marker}: {test!r}"
-    caution = (
-        "That p-value is for one marker; the best of a genome-wide scan needs a LOD of about 3.3."
-    )
-    print(verdict, caution, "", sep="\n")
-    sections = [
-        bw.Section(
-            "The scan",
-            [repr(study), "The markers with the highest LOD:"],
-            best,
-            linkage.plot_scan(scan),
-        ),
-        bw.Section(
-            f"Marker {marker}", [verdict, caution], figure=linkage.plot_lod_curve(study, marker)
-        ),
+    return scan
+
+
+def _verdict(study: Any, marker: str, result: Any, options: argparse.Namespace) -> list[str]:
+    from bothways.models import linkage
+
+    if "penetrance" in result.mle.estimate:
+        n_sim = options.simulations
+        test = linkage.gene_drop_test(study, marker, n_sim=n_sim, random_seed=options.seed)
+        sentences = [
+            f"At {marker}, with the penetrance free, the LOD on a grid is {test.lod:.2f} and "
+            f"p = {test.p_value:.3g} ({test.null_distribution})."
+        ]
+        if test.p_value <= 1 / (1 + n_sim):
+            sentences[0] += " None scored as high, so the true p-value may be far smaller."
+    else:
+        test = result.test(r=0.5)
+        sentences = [f"At {marker}, with the penetrance fixed, the LOD is {test.lod:.2f}."]
+        sentences += repr(test).splitlines()
+        if not options.fixed_penetrance:
+            sentences.append("It is fixed because this disease model does not raise every risk.")
+    return [
+        *sentences,
+        "That p-value is for one marker; the best of a genome-wide scan needs a LOD of about 3.3. "
+        "The posterior below takes linkage as given, with r anywhere from 0 to 0.5.",
     ]
-    result.report(
-        options.out / "report.html",
-        title=f"Linkage in {options.ped.name}, at {marker}",
-        sections=sections,
+
+
+def run(options: argparse.Namespace) -> int:
+    inputs = [getattr(options, name) for name in ("ped", *_COMPANIONS)]
+    results = Results(options.out, (*_TABLES, *COMPARISON_FILES), inputs)
+    import bothways as bw
+    from bothways.display import as_text
+    from bothways.models import linkage
+
+    study = linkage.read(
+        options.ped,
+        **{name: getattr(options, name) for name in _READING},
+        mendelian_errors="blank" if options.blank_errors else "raise",
     )
-    return finish(result, options.out)
+    print(study, end="\n\n")
+    # A misspelt marker should not have to wait for the scan.
+    study.places(options.marker)
+    scan = _scan(study, results)
+    best = scan.sort_values("max_lod", ascending=False, kind="stable").head(_MARKERS_SHOWN)
+    print(as_text([], best.drop(columns=["hlod_theta", "log10_bayes_ratio"])), end="\n\n")
+
+    marker = options.marker or best.index[0]
+    if "uninformative" in scan.loc[marker, "status"]:
+        raise BothwaysError(f"{marker} is uninformative, so there is nothing to fit.")
+    fixed = options.fixed_penetrance or not study.disease_model().raises_risk
+    model = linkage.model(study, marker, penetrance="fixed" if fixed else "free")
+    result = bw.compare(model, **sampling(options))
+    verdict = _verdict(study, marker, result, options)
+    print(as_text(verdict), result, sep="\n\n")
+    sections = [
+        bw.Section("The families", study.headline()),
+        bw.Section("The scan's best markers", [_SCAN_COLUMNS], best, linkage.plot_scan(scan)),
+        bw.Section(f"Marker {marker}", verdict, figure=linkage.plot_lod_curve(study, marker)),
+    ]
+    results.write_comparison(
+        result, title=f"Linkage in {options.ped.name}, at {marker}", sections=sections
+    )
+    return results.finish(result.posterior.attrs["n_troubles"])

@@ -2,17 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from bothways.cli.common import (
-    FAILED_CHECK,
-    SUCCESS,
-    add_run_arguments,
-    make_folder,
-    sampling,
-    write_table,
-)
+from bothways.cli.common import add_run_arguments, sampling
+from bothways.cli.results import Results
 
 NAME = "repertoire"
+_TABLES = ("coefficients", "marginals", "genes", "sequences", "summary")
+_FILES = ("selection.nc", "report.html", "comparison.html", *(f"{name}.csv" for name in _TABLES))
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -24,7 +21,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "data", type=Path, help="AIRR, Adaptive, MiXCR, 10x, VDJtools or SONIA table"
+        "data", type=Path, help="an AIRR, Adaptive, MiXCR, 10x, VDJtools or SONIA table"
     )
     parser.add_argument(
         "--background",
@@ -33,61 +30,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="generated sequences, or another repertoire",
     )
-    add_run_arguments(parser, draws=500)
-    parser.add_argument("--locus", help="such as TRB, if the tables hold several")
-    parser.add_argument("--species", default="homosapiens", choices=["homosapiens", "musmusculus"])
-    parser.add_argument(
-        "--features", nargs="*", metavar="KIND", help="of length, position, vj, v, j"
+    add = parser.add_argument_group("reading").add_argument
+    add("--locus", help="such as TRB, if the tables hold several")
+    add(
+        "--species",
+        default="homosapiens",
+        choices=["homosapiens", "musmusculus"],
+        help="for gene names (default homosapiens)",
     )
-    parser.add_argument("--motifs", nargs="+", default=(), metavar="REGEX", help="motif features")
-    parser.add_argument(
+    add(
         "--columns",
         nargs="+",
         type=_pair,
         default=(),
         metavar="KEY=NAME",
-        help="the data's own column names",
+        help="for any other table, its names for junction_aa, v_call, j_call, and optionally "
+        "junction, count and productive; used for the background too, if it has them",
     )
-    parser.add_argument(
-        "--compare", action="store_true", help="also find the MLE, and set it beside the posterior"
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--features",
+        nargs="*",
+        metavar="KIND",
+        help="any of length, position, vj, v and j (default the first three, or none with --motifs)",
     )
+    add("--motifs", nargs="+", default=(), metavar="REGEX", help="patterns to find in junctions")
+    add("--compare", action="store_true", help="also find the MLE, and set it beside the posterior")
+    add_run_arguments(parser, draws=500)
+
+
+def _read(options: argparse.Namespace) -> tuple[Any, Any]:
+    from bothways.models.repertoire import read
+    from bothways.models.repertoire.formats import MissingColumnError
+
+    shared, columns = {"locus": options.locus, "species": options.species}, dict(options.columns)
+    data = read(options.data, columns=columns, **shared)
+    try:
+        return data, read(options.background, columns=columns, **shared)
+    except MissingColumnError:
+        return data, read(options.background, **shared)
 
 
 def run(options: argparse.Namespace) -> int:
-    make_folder(options.out)
+    results = Results(options.out, _FILES, [options.data, options.background])
+    from bothways.display import as_text
     from bothways.models import repertoire
-    from bothways.report.page import write_page
+    from bothways.models.repertoire.reporting import write_report
 
-    shared, folder = {"locus": options.locus, "species": options.species}, options.out
-    data = repertoire.read(options.data, columns=dict(options.columns), **shared)
-    background = repertoire.read(options.background, **shared)
-    accounts = {"Data": repertoire.account(data), "Background": repertoire.account(background)}
-    print(*(f"{name}: {text}" for name, text in accounts.items()), sep="\n")
+    data, background = _read(options)
+    accounts = [
+        f"Data, {options.data.name}: {repertoire.account(data)}",
+        f"Background, {options.background.name}: {repertoire.account(background)}",
+    ]
+    print(as_text(accounts), end="\n\n")
     selection = repertoire.fit(
         data, background, features=options.features, motifs=options.motifs, **sampling(options)
     )
     print(selection)
-    selection.save(folder / "selection.nc")
-    tables = {
-        "coefficients": selection.coefficients,
-        "marginals": selection.marginals,
-        "genes": selection.genes,
-    }
-    tables["sequences"] = data.assign(log_q=selection.log_q(data)).rename_axis("row")
-    title, sections = f"Selection in {options.data.name}", repertoire.sections(selection)
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.csv")
-    findings = [(False, sentence) for sentence in selection.headline()]
-    write_page(
-        folder / "report.html",
-        title,
-        findings,
-        sections[1:],
-        accounts | {"Seed": str(options.seed)},
-    )
+    selection.save(results.path("selection.nc"))
+    for name in ("coefficients", "marginals", "genes"):
+        results.write_table(f"{name}.csv", getattr(selection, name))
+    scored = data.assign(log_q=selection.log_q(data))
+    results.write_table("sequences.csv", scored.rename_axis("row"))
+    title, n_troubles = f"Selection in {options.data.name}", selection.n_troubles
+    write_report(selection, results.path("report.html"), title, accounts)
     if options.compare:
         result = selection.compare()
-        write_table(result.summary().rename_axis("quantity"), folder / "summary.csv")
-        result.report(folder / "comparison.html", title=title)
-    print(f"\nResults are in {folder}; start with {folder / 'report.html'}")
-    return FAILED_CHECK if selection.n_troubles else SUCCESS
+        results.write_summary(result)
+        result.report(results.path("comparison.html"), title=title)
+        n_troubles += result.posterior.attrs["n_troubles"]
+    return results.finish(n_troubles)

@@ -9,6 +9,7 @@ from bothways.models.linkage.scores import lod_scores
 from bothways.models.linkage.study import Study
 
 GENOME_WIDE_LOD = 3.3
+_VISIBLE_GAIN = 0.05
 
 
 def plot_scan(table: pd.DataFrame) -> Figure:
@@ -21,8 +22,10 @@ def plot_scan(table: pd.DataFrame) -> Figure:
         table.loc[own.index, "x"] = x = own["x"] - own["x"].min() + offset
         middles[x.min() / 2 + x.max() / 2], offset = text(name), x.max() + (0.1 * np.ptp(x) or 1)
     size, silent = 4 if len(table) < 100 else 2, table["max_lod"].isna()
-    lods.plot(table["x"], table["hlod"], "^", color=ORANGE, markersize=size + 1, label="HLOD")
     lods.plot(table["x"], table["max_lod"], "o", color=BLUE, markersize=size, label="maximum LOD")
+    if len(mixed := table[table["hlod"] > table["max_lod"] + _VISIBLE_GAIN]):
+        label = "HLOD, where higher"
+        lods.plot(mixed["x"], mixed["hlod"], "^", color=ORANGE, ms=size + 1, zorder=1, label=label)
     if silent.any():
         lods.plot(
             table["x"][silent],
@@ -57,18 +60,23 @@ def plot_scan(table: pd.DataFrame) -> Figure:
 
 def plot_lod_curve(study: Study, marker: str) -> Figure:
     """The LOD score against the recombination fraction, for each family and for all."""
-    lods = lod_scores(
-        study, np.linspace(0, 0.5, 63), markers=[marker], by_family=True, progressbar=False
-    )[0]
+    # The curve bends fastest near zero.
+    thetas = 0.5 * np.linspace(0, 1, 63) ** 2
+    lods = lod_scores(study, thetas, markers=[marker], by_family=True, progressbar=False)[0]
     total = lods.sum("family", skipna=False)
     figure, axes = canvas(size=(6, 3.4))
-    axes.plot(lods["theta"], lods.T, color=GREY, linewidth=0.6)[0].set_label("each family")
+    axes.axhline(0, color=BLACK, linewidth=0.6)
+    if len(lods) > 1:
+        axes.plot(thetas, lods.T, color=GREY, linewidth=0.6)[0].set_label("each family")
     axes.plot(lods["theta"], total, color=BLUE, linewidth=2, label="all families")
+    best = int(np.argmax(total.values))
+    peak = f"maximum {total.values[best]:.2f}, near {thetas[best]:.2f}"
+    axes.plot(thetas[best], total.values[best], "o", color=BLUE, label=peak)
     top = max(float(lods.max()), float(total.max()), 1.0)
     axes.set(
         xlabel="recombination fraction",
         ylabel=f"LOD score at {text(marker)}",
         ylim=(-max(2, top / 4), 1.1 * top),
     )
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return figure

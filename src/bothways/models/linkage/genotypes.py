@@ -5,12 +5,12 @@ import pandas as pd
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
-from bothways.models.linkage.companions import allele_name
 from bothways.models.linkage.layout import Frequencies
-from bothways.models.linkage.pedigree import Person
+from bothways.models.linkage.lines import MISSING
+from bothways.models.linkage.marker_files import allele_name
+from bothways.models.linkage.rows import Person
 from bothways.models.linkage.study import MALE
 
-MISSING = {"0", "X", "-9", "?", ".", "-", "N", "NA"}
 MOST_ALLELE_NAMES = 2000
 
 
@@ -26,6 +26,8 @@ def coded(
         raise BothwaysError(
             f"{people[0].line.path} has over {MOST_ALLELE_NAMES} allele names; check its columns."
         )
+    if set(names) <= MISSING:
+        raise BothwaysError(f"Nobody in {people[0].line.path} is typed at any marker.")
     lookup = np.maximum(pd.Index(alleles).get_indexer(names), 0).astype(np.int16)
     genotypes = np.ascontiguousarray(lookup[codes].reshape(len(people), -1, 2).swapaxes(0, 1))
     first, second = genotypes[..., 0], genotypes[..., 1]
@@ -51,20 +53,15 @@ def frequency_table(
     given: Frequencies,
 ) -> tuple[Array, list[str]]:
     """Frequencies by (marker, allele), counted from everyone typed where none are given; and notes."""
-    table, place, estimated = (
-        np.zeros((len(markers), len(alleles))),
-        {name: k for k, name in enumerate(alleles)},
-        [],
-    )
+    table, estimated = np.zeros((len(markers), len(alleles))), []
+    place = {name: k for k, name in enumerate(alleles)}
     males = np.array([person.sex == MALE for person in people])
     for row, own, (marker, on_x) in zip(table, genotypes, markers["x_linked"].items(), strict=True):
         counts = np.bincount(own.ravel(), minlength=len(alleles))
-        counts -= (
-            np.bincount(own[males, 0], minlength=len(alleles))
-            if on_x and marker not in given
-            else 0
-        )
         if marker not in given:
+            if on_x:
+                # A male is held as a homozygote, but has one copy.
+                counts -= np.bincount(own[males, 0], minlength=len(alleles))
             row[1:] = counts[1:] if counts[1:].any() else 1
             estimated.append(marker)
             continue

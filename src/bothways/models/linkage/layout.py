@@ -44,13 +44,15 @@ def merlin_layout(lines: list[Line]) -> Layout:
         if kind == "M" and name:
             layout.add_marker(name, line)
         elif kind in ("A", "C", "T") and name:
-            (layout.traits if kind == "A" else layout.covariates)[name.casefold()] = layout.width
+            columns = layout.traits if kind == "A" else layout.covariates
+            if columns.setdefault(name.casefold(), layout.width) != layout.width:
+                raise line.error(f"{name} is listed twice")
             layout.width += 1
         elif re.fullmatch(r"S\d*|Z", kind):
             layout.twins = layout.width if kind == "Z" else layout.twins
             layout.width += int(kind[1:] or 1)
         else:
-            raise line.error(f"expected A, M, C, T, S or E and a name, and found {line.text!r}")
+            raise line.error(f"expected A, M, C, T, S, Z or E and a name, and found {line.text!r}")
     return layout
 
 
@@ -69,6 +71,8 @@ def _disease(lines: Iterator[Line], shares: list[float], x_linked: bool, header:
     if len(shares) != 2:
         raise header.error(f"the disease locus has {len(shares)} alleles; it must have two")
     [n_classes], line = _numbers(lines, 1, header)
+    if n_classes < 1:
+        raise line.error(f"expected the number of liability classes, and found {line.text!r}")
     rows = []
     for _ in range(int(n_classes)):
         row = _numbers(lines, 3, line)[0]
@@ -77,9 +81,7 @@ def _disease(lines: Iterator[Line], shares: list[float], x_linked: bool, header:
     # Either allele may be the disease's.
     if (table[:, 0].sum(), shares[1]) > (table[:, 2].sum(), shares[0]):
         table, shares = table[:, [2, 1, 0, 4, 3]], shares[::-1]
-    return Disease.checked(
-        shares[1] / (sum(shares) or 1), table.tolist(), f"{header.path}, line {header.number}"
-    )
+    return Disease.checked(shares[1] / (sum(shares) or 1), table.tolist(), header.place)
 
 
 def classic_layout(every_line: list[Line]) -> Layout:
@@ -106,10 +108,8 @@ def classic_layout(every_line: list[Line]) -> Layout:
             raise BothwaysError(f"{line.path} has two affection loci; keep one.")
         else:
             layout.disease = _disease(lines, shares, layout.x_linked, line)
-            layout.traits[name.casefold()], classes = (
-                layout.width,
-                len(layout.disease.penetrances) > 1,
-            )
+            layout.traits[name.casefold()] = layout.width
+            classes = len(layout.disease.penetrances) > 1
             layout.liability = layout.width + 1 if classes else None
             layout.width += 1 + classes
     return layout

@@ -1,13 +1,21 @@
 """The lines of a linkage file as words, each able to say where it is."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from bothways.errors import BothwaysError
 from bothways.models.tables import read_text
 
+MISSING = {"0", "X", "-9", "?", ".", "-", "N", "NA"}
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SEPARATORS = str.maketrans({",": " ", ";": " ", '"': " "})
+_DIGITS_AND_COMMAS = re.compile(r'(?<![^\s;"])-?\d+(?:,\d+)+(?:[eE][-+]?\d+)?(?![^\s;"])')
+
+
+def is_number(word: str) -> bool:
+    return bool(re.fullmatch(NUMBER, word))
 
 
 @dataclass(frozen=True)
@@ -16,33 +24,54 @@ class Line:
     number: int
     text: str
 
+    @property
+    def place(self) -> str:
+        return f"{self.path}, line {self.number}"
+
     def words(self) -> list[str]:
         return self.text.split()
 
     def error(self, problem: str) -> BothwaysError:
-        return BothwaysError(f"{self.path}, line {self.number}: {problem}.")
+        return BothwaysError(f"{self.place}: {problem}.")
 
     def numbers(self, words: list[str]) -> list[float]:
-        try:
-            return [float(word) for word in words]
-        except ValueError:
-            raise self.error(f"expected numbers, and found {' '.join(words)!r}") from None
+        if other := [word for word in words if not is_number(word)]:
+            raise self.error(f"expected a number, and found {other[0]!r}")
+        return [float(word) for word in words]
 
 
-def lines_of(path: Path) -> list[Line]:
-    """Every line up to ``end`` that is neither empty nor a comment."""
-    text, found = read_text(path), []
-    if (
-        re.search(r"(^|[\s;])0,\d{2,}", text)
-        and not re.search(r"\d\.\d", text)
-        and path.suffix.lower() in (".freq", ".frq", ".model")
-    ):
-        raise BothwaysError(f"{path} seems to have decimal commas. Write 0.25, not 0,25.")
-    for number, line in enumerate(text.translate(_SEPARATORS).split("\n"), 1):
-        if (line := line.strip()).casefold() == "end":
+def _with_decimal_points(line: Line) -> str:
+    """0,25 among other words is one number, and 0,1,1 is three. Anything else is refused."""
+
+    def respelt(found: re.Match[str]) -> str:
+        word = found[0]
+        if word == line.text:
+            return word
+        if word.count(",") > 2 or re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+", word):
+            raise line.error(
+                f"the commas in {word!r} could mean several things; write decimals with a point, "
+                "and thousands with no mark"
+            )
+        return word if word.count(",") == 2 else word.replace(",", ".")
+
+    return _DIGITS_AND_COMMAS.sub(respelt, line.text)
+
+
+def lines_of(path: Path, *, decimals: bool) -> list[Line]:
+    """Every line up to ``end`` that is neither empty nor a comment.
+
+    Commas separate words, except for decimal commas in a kind of file that holds ``decimals``.
+    """
+    found = []
+    for number, text in enumerate(unicodedata.normalize("NFKC", read_text(path)).split("\n"), 1):
+        if (text := text.strip()).lstrip('"').startswith(("#", "```", "sep=")):
+            continue
+        if decimals and "," in text:
+            text = _with_decimal_points(Line(path, number, text))
+        if (text := text.translate(_SEPARATORS).strip()).casefold() == "end":
             break
-        if line and not line.startswith("#"):
-            found.append(Line(path, number, line))
+        if text:
+            found.append(Line(path, number, text))
     if not found:
         raise BothwaysError(f"{path} is empty.")
     return found

@@ -1,93 +1,14 @@
 """The people of a pedigree file: check who is whose child, and put parents first."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pandas as pd
 
-from bothways.errors import BothwaysError, listed
-from bothways.models.linkage.layout import Layout
-from bothways.models.linkage.lines import Line
+from bothways.errors import listed
+from bothways.models.linkage.rows import Person
 from bothways.models.linkage.study import FEMALE, MALE
-
-MOST_PEOPLE = 200_000
-_SEXES = {
-    "1": MALE,
-    "m": MALE,
-    "male": MALE,
-    "2": FEMALE,
-    "f": FEMALE,
-    "female": FEMALE,
-    "0": 0,
-    "-9": 0,
-    "x": 0,
-    "u": 0,
-}
-_NOBODY = {"0", ".", "-9", "NA"}
-
-
-@dataclass
-class Person:
-    line: Line
-    family: str
-    name: str
-    parents: list[str | None]
-    sex: int
-    cells: list[str]
-    proband: str = "0"
-
-
-def _is_post_makeped(rows: list[list[str]], width: int) -> bool:
-    """Whether most rows have three pointers to relatives where a plain file has the sex and loci."""
-    names = {(row[0], row[1]) for row in rows if len(row) > 1}
-    fits = [
-        len(row) >= 9 + width
-        and row[7] in ("1", "2")
-        and row[8 + width].isdigit()
-        and all(word == "0" or (row[0], word) in names for word in row[4:7])
-        for row in rows
-    ]
-    return 2 * sum(fits) > len(rows)
-
-
-def parse_people(lines: list[Line], layout: Layout) -> list[Person]:
-    if len(lines) > MOST_PEOPLE:
-        raise BothwaysError(f"{lines[0].path} has {len(lines)} people; the limit is {MOST_PEOPLE}.")
-    heads = [line.text.split(None, 5) for line in lines]
-    rows = [[*head[:5], *"".join(head[5:]).replace("/", " ").split()] for head in heads]
-    start = 9 if layout.classic and _is_post_makeped(rows, layout.width) else 5
-    needed = start + layout.width
-    people: list[Person] = []
-    for line, row in zip(lines, rows, strict=True):
-        if not people and {"sex", "gender"} & {word.casefold() for word in row[4:8]}:
-            continue
-        if (
-            not layout.classic
-            and len(row) == 6 + len(layout.markers) < needed
-            and all(len(word) == 2 for word in row[6:])
-            and not any(word.isdigit() and word != "00" for word in row[6:])
-        ):
-            row = [*row[:6], *"".join(row[6:])]
-        if len(row) < needed or (
-            len(row) > needed and start == 5 and not (layout.classic and row[needed][0].isalpha())
-        ):
-            raise line.error(
-                f"there are {len(row)} values, but {len(layout.markers)} markers and the other "
-                f"columns need {needed}"
-            )
-        if (sex := _SEXES.get(row[7 if start == 9 else 4].casefold())) is None:
-            raise line.error(
-                f"the sex is {row[7 if start == 9 else 4]!r}; write 1 for male and 2 for female"
-            )
-        parents = [None if word in _NOBODY else word for word in row[2:4]]
-        people.append(
-            Person(
-                line, row[0], row[1], parents, sex, row[start:needed], row[8] if start == 9 else "0"
-            )
-        )
-    return people
 
 
 def _merge_loop_breakers(members: dict[str, Person]) -> int:
@@ -114,14 +35,13 @@ def _merge_loop_breakers(members: dict[str, Person]) -> int:
 def _check_parents(members: dict[str, Person]) -> list[Person]:
     """Check each parent, and add an untyped one where only one is given; return those added."""
     added = []
-    for person in list(members.values()):
-        for side, (role, sex) in (
-            enumerate((("father", MALE), ("mother", FEMALE))) if any(person.parents) else ()
-        ):
+    for person in [person for person in members.values() if any(person.parents)]:
+        for side, (role, sex) in enumerate((("father", MALE), ("mother", FEMALE))):
             name = person.parents[side]
             if name is None:
                 name = person.parents[side] = f"({role} of {person.name})"
-                members[name] = Person(person.line, person.family, name, [None, None], sex, [])
+                untyped = ["x"] * len(person.cells)
+                members[name] = Person(person.line, person.family, name, [None, None], sex, untyped)
                 added.append(person)
             if name not in members:
                 raise person.line.error(

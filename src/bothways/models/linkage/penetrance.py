@@ -21,7 +21,7 @@ class Penetrances:
         if np.any(self.penetrance <= self.phenocopy) or not disease.raises_risk:
             raise BothwaysError(
                 f"Penetrance cannot be varied unless the disease allele raises the risk ({disease}). "
-                "Keep it fixed, with penetrance='fixed'."
+                "Keep it fixed: penetrance='fixed' in model, free_penetrance=False in gene_drop_test."
             )
         self.shares = (table - self.base) / (self.penetrance - self.phenocopy)[:, None]
 

@@ -93,8 +93,8 @@ class Study:
     def disease_model(self) -> Disease:
         if self.disease is None:
             raise BothwaysError(
-                "There is no disease model. Give a .model file, or disease_frequency= and "
-                "penetrances= (on the command line, --disease-frequency and --penetrances)."
+                "There is no disease model. Give a .model file that has one for this trait, or "
+                "disease_frequency= and penetrances=."
             )
         return self.disease
 
@@ -104,6 +104,8 @@ class Study:
         names = (
             list(markers) if np.iterable(markers) and not isinstance(markers, str) else [markers]
         )
+        if not names:
+            raise BothwaysError("markers is empty; name at least one, or give None for all.")
         if unknown := [name for name in names if name not in self.markers.index]:
             raise BothwaysError(
                 f"There is no marker {listed(map(repr, unknown))}; the study has "
@@ -111,11 +113,14 @@ class Study:
             )
         return self.markers.index.get_indexer(names)
 
-    def __repr__(self) -> str:
+    def headline(self) -> list[str]:
         affected = int((self.people["status"] == AFFECTED).sum())
-        return as_text([
+        on_x = " (X-linked)" if self.markers["x_linked"].all() else ""
+        return [
             f"{len(self.families)} families, {len(self.people)} people ({affected} affected), "
-            f"{len(self.markers)} markers{' (X-linked)' * bool(self.markers['x_linked'].all())}; "
-            f"{self.disease or 'no disease model'}.",
+            f"{len(self.markers)} markers{on_x}; {self.disease or 'no disease model'}.",
             *self.notes,
-        ])  # fmt: skip
+        ]
+
+    def __repr__(self) -> str:
+        return as_text(self.headline())

@@ -3,12 +3,12 @@ from .figures import plot_genes as plot_genes
 from .figures import plot_lengths as plot_lengths
 from .figures import plot_one_sided as plot_one_sided
 from .figures import plot_positions as plot_positions
+from .fitting import fit as fit
 from .generation import generate as generate
 from .generation import pgen as pgen
 from .reading import account as account
 from .reading import read as read
 from .reporting import sections as sections
 from .selection import Selection as Selection
-from .selection import fit as fit
 from .simulation import simulate as simulate
 from .storage import load as load

@@ -1,82 +1,24 @@
 """The selection model, declared once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.sparse
 import pytensor.tensor as pt
-from scipy import sparse
 
 import bothways as bw
 from bothways.arrays import Array
-from bothways.errors import BothwaysError, listed, require_choice
-from bothways.models.inputs import same_rows, vector
 from bothways.models.kernel import sparse_constant
 from bothways.models.priors import Priors, declaring
-from bothways.models.repertoire.features import Features, Own, sequences
+from bothways.models.repertoire.encoding import Encoded, Form, encode
+from bothways.models.repertoire.features import Own
 from bothways.models.repertoire.gauge import gauge
-
-type Form = Literal["logistic", "tilt"]
 
 MOST_FOR_NUTS = 60
 """With more features, rows are not collapsed and the default posterior is Laplace's."""
-MOST_FEATURES = 4900
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """Both tables and their features; the data's rows come first."""
-
-    data: pd.DataFrame
-    background: pd.DataFrame
-    features: Features
-    labels: list[str]
-    design: sparse.csr_array
-    weights: Array
-    """Each background row's probability."""
-
-    @property
-    def is_data(self) -> Array:
-        return np.arange(self.design.shape[0]) < len(self.data)
-
-    def totals(self) -> tuple[Array, Array]:
-        """Each feature's sum over the data, and over the background."""
-        return self.is_data @ self.design, ~self.is_data @ self.design
-
-
-def encode(data: Any, background: Any, features: Features, probabilities: Any) -> Encoded:
-    data, background = (
-        sequences(t, n, features.uses_genes)
-        for n, t in (("data", data), ("background", background))
-    )
-    if features.uses_genes:
-        loci = [
-            sorted({gene[:3] for gene in table["j_call"].unique()}) for table in (data, background)
-        ]
-        if not set(loci[0]) & set(loci[1]):
-            raise BothwaysError(
-                f"The data are {listed(loci[0])}, but the background is {listed(loci[1])}."
-            )
-    weights = np.ones(len(background))
-    if probabilities is not None:
-        column = (
-            background.get(probabilities, ()) if isinstance(probabilities, str) else probabilities
-        )
-        weights = vector(column, "probabilities", "positive")
-        same_rows(background=background, probabilities=column)
-    features = features.merging(data, background)
-    both = pd.concat([data, background], join="inner", ignore_index=True)
-    labels, design = features.encode(both)
-    if len(labels) > MOST_FEATURES:
-        raise BothwaysError(
-            f"That is {len(labels)} features; the limit is {MOST_FEATURES}. Use 'v' and 'j' in "
-            f"place of 'vj'."
-        )
-    return Encoded(data, background, features, labels, design, weights / weights.sum())
 
 
 def _collapsed(encoded: Encoded) -> tuple[Array, Array]:
@@ -110,7 +52,7 @@ def _tilt(score: Any, which: Array | None, is_data: Array, weights: Array) -> No
     bw.annotate(pm.Potential("selected", total), role="likelihood")
 
 
-def declare(encoded: Encoded, form: Form, priors: Priors) -> pm.Model:
+def declare(encoded: Encoded, priors: Priors) -> pm.Model:
     labels, small = encoded.labels, len(encoded.labels) <= MOST_FOR_NUTS
     redundant, priors = bool(encoded.features.kinds), dict(priors or {})
     name = "s_raw" if redundant else "s"
@@ -135,18 +77,11 @@ def declare(encoded: Encoded, form: Form, priors: Priors) -> pm.Model:
         else:
             design = sparse_constant(encoded.design)
             score = pytensor.sparse.structured_dot(design, s[:, None])[:, 0]
-        if form == "logistic":
+        if encoded.form == "logistic":
             _logistic(intercept + score, which, encoded.is_data)
         else:
             _tilt(intercept + score, which, encoded.is_data, encoded.weights)
     return built
-
-
-def chosen_form(form: Form | None, probabilities: Any) -> Form:
-    require_choice("form", form, [None, "logistic", "tilt"])
-    if form == "logistic" and probabilities is not None:
-        raise BothwaysError("A background with probabilities is not a sample; use form='tilt'.")
-    return form or ("logistic" if probabilities is None else "tilt")
 
 
 def model(
@@ -182,8 +117,6 @@ def model(
     priors
         Replacements for ``s`` ~ Normal(0, 1) and ``intercept`` ~ Normal(0, 10).
     """
-    form = chosen_form(form, probabilities)
-    encoded = encode(
-        data, background, Features.chosen(features, motifs, own_features), probabilities
+    return declare(
+        encode(data, background, features, motifs, own_features, form, probabilities), priors
     )
-    return declare(encoded, form, priors)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from bothways.arrays import Array
-from bothways.models.repertoire.declare import Encoded
+from bothways.models.repertoire.encoding import Encoded
 
 _ROWS_FOR_OPTIMISM, _DRAWS_FOR_OPTIMISM = 3000, 200
 _LEAST_EXPECTED, _SUSPECT_RATIO = 5, 10
@@ -46,7 +46,7 @@ def _left_out(
 
 
 def describe(
-    encoded: Encoded, draws: Array, usage: pd.DataFrame, sampled: bool
+    encoded: Encoded, draws: Array, usage: pd.DataFrame
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """Headline figures and each feature's marginals. ``draws`` hold the intercept, then s."""
     mean, is_data, n_data = draws.mean(axis=0), encoded.is_data, len(encoded.data)
@@ -72,7 +72,7 @@ def describe(
             score[n_data:], b=weights / weights.sum()
         )
         bits -= _left_out(encoded, draws, score, np.flatnonzero(kept & is_data), rng)[1].mean()
-        if sampled:
+        if encoded.form == "logistic":
             rows, moved = _left_out(encoded, draws, score, np.flatnonzero(kept & ~is_data), rng)
             own = score[rows.astype(int)]
             bits -= logsumexp(own - moved) - logsumexp(own)
@@ -86,15 +86,15 @@ def describe(
         "n_data": n_data,
         "n_background": len(encoded.background),
     }
-    in_data, in_background = encoded.totals()
+    in_data, in_background = encoded.counts()
     before, after = (
         np.append(np.zeros(n_data), weights) @ encoded.design
         for weights in (encoded.weights, selected)
     )
     columns = {
-        "n_data": in_data,
-        "n_background": in_background,
-        "data": in_data / n_data,
+        "n_data": in_data.astype(int),
+        "n_background": in_background.astype(int),
+        "data": is_data @ encoded.design / n_data,
         "before": before,
         "after": after,
     }

@@ -1,6 +1,5 @@
 """Turn sequences into a sparse matrix of features."""
 
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,57 +10,15 @@ import pandas as pd
 from scipy import sparse
 
 from bothways.arrays import Array
-from bothways.errors import BothwaysError, listed, require_choice
-from bothways.models.inputs import as_series, refuse_rows, same_rows, vector
+from bothways.errors import BothwaysError, require_choice
+from bothways.models.inputs import same_rows, vector
+from bothways.models.repertoire.formats import AMINO_ACIDS, by_value
 from bothways.models.repertoire.genes import merged_genes
-from bothways.models.repertoire.reading import (
-    LONGEST_JUNCTION,
-    by_value,
-    call_genes,
-    read,
-    standard_columns,
-)
 
-AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 KINDS = ("length", "position", "vj", "v", "j")
-MOST_ROWS = 10_000_000
 _ROWS_IN_CACHE = 2000
 
 type Own = Mapping[str, Callable[[pd.DataFrame], Any]]
-
-
-def sequences(source: Any, name: str, genes: bool) -> pd.DataFrame:
-    """A file, a table or a list of junctions as a checked table. No row of a table is dropped."""
-    if isinstance(source, str | os.PathLike):
-        source = read(source)
-    if not isinstance(source, pd.DataFrame):
-        source = as_series(source, name).to_frame("junction_aa")
-    if not 0 < len(source) <= MOST_ROWS:
-        raise BothwaysError(f"'{name}' has {len(source)} rows; it needs from 1 to {MOST_ROWS}.")
-    table = call_genes(standard_columns(source), source.attrs.get("species", "homosapiens"), True)
-    needed = ["junction_aa", *(["v_call", "j_call"] if genes else [])]
-    if missing := [column for column in needed if column not in table]:
-        raise BothwaysError(
-            f"'{name}' has no column {listed(missing)}; it has {listed(source, 20)}."
-        )
-    remedy = "(repertoire.read drops other rows, and counts them)"
-    junctions = table["junction_aa"] = table["junction_aa"].str.upper()
-    usable = junctions.str.fullmatch(f"[{AMINO_ACIDS}]{{1,{LONGEST_JUNCTION}}}").astype(bool)
-    refuse_rows(
-        ~usable,
-        junctions,
-        f"The junctions of '{name}' must be up to {LONGEST_JUNCTION} amino acids {remedy}",
-    )
-    for column in needed[1:]:
-        refuse_rows(
-            table[column] == "", table[column], f"Every row of '{name}' needs a {column} {remedy}"
-        )
-    kept = [
-        column
-        for column in ("junction_aa", "v_call", "j_call", "v_ties", "j_ties")
-        if column in table
-    ]
-    return source.assign(**{column: table[column].array for column in kept})
 
 
 def _position_codes(junctions: pd.Series, lengths: Array) -> tuple[list[str], Array]:

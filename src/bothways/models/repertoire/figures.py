@@ -1,5 +1,7 @@
 """Pictures of a fitted selection model."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -8,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bothways.errors import BothwaysError
 from bothways.models.canvas import BLACK, BLUE, GREY, ORANGE, RED, canvas, text
-from bothways.models.repertoire.features import AMINO_ACIDS
+from bothways.models.repertoire.formats import AMINO_ACIDS
 from bothways.models.repertoire.selection import Selection
 
 _POSITIONS_SHOWN = 12
@@ -59,9 +61,7 @@ def plot_positions(selection: Selection) -> Figure:
             linewidths=0.8,
             label="no finite MLE",
         )
-        one.set(
-            xlabel=f"position from the {end}",
-        )
+        one.set_xlabel(f"position from the {end}")
         one.set_xticks(places := sorted(set(own["place"])), [str(abs(place)) for place in places])
     axes[0].set_yticks(range(20), AMINO_ACIDS)
     axes[0].invert_yaxis()
@@ -71,10 +71,6 @@ def plot_positions(selection: Selection) -> Figure:
     )
     figure.suptitle(f"Smaller squares are less certain ({selection.method})", fontsize=10)
     return figure
-
-
-def _interval(table: pd.DataFrame) -> list[pd.Series]:
-    return [table["mean"] - table["lower"], table["upper"] - table["mean"]]
 
 
 def plot_lengths(selection: Selection) -> Figure:
@@ -88,13 +84,24 @@ def plot_lengths(selection: Selection) -> Figure:
     shares.set(xlabel="junction length", ylabel="share of sequences")
     shares.legend(frameon=False)
     both = table[table["seen_in"] == "both"]
-    half = 1.96 * np.sqrt(1 / both["n_data"] + 1 / both["n_background"])
+    variance = (1 - both["data"]) / both["n_data"]
+    # A background with known probabilities has no sampling error.
+    if np.allclose(both["before"] * selection.figures["n_background"], both["n_background"]):
+        variance += (1 - both["before"]) / both["n_background"]
+    half = 1.96 * np.sqrt(variance.clip(lower=0))
     factors.errorbar(
         lengths[both.index], np.log(both["data"] / both["before"]), half, fmt="o", markersize=3
     )
     factors.axhline(0, color=GREY, linewidth=0.8)
     factors.set(xlabel="junction length", ylabel="log of data over background")
+    for one in (shares, factors):
+        one.locator_params("x", integer=True)
     return figure
+
+
+def _locus_order(genes: pd.Index) -> pd.Index:
+    """TRBV2 before TRBV10."""
+    return genes.map(lambda gene: re.sub(r"\d+", lambda digits: digits[0].zfill(4), gene))
 
 
 def plot_genes(selection: Selection) -> Figure:
@@ -102,14 +109,16 @@ def plot_genes(selection: Selection) -> Figure:
     table, usage = _of_kind(selection, "VJ", "V", "J"), []
     for kind, word in (("V", "first"), ("J", "last")):
         own = table[table["kind"] == (kind if kind in set(table["kind"]) else "VJ")]
-        usage += [own.groupby(word)[["data", "before", "after"]].sum()] if len(own) else []
+        if len(own):
+            totals = own.groupby(word)[["data", "before", "after"]].sum()
+            usage.append(totals.sort_index(key=_locus_order))
     figure, axes = canvas(len(usage), 1, (10, 3.2))
     for one, shares in zip(np.atleast_1d(axes), usage, strict=True):
         x = np.arange(len(shares))
         one.bar(x - 0.2, shares["before"], 0.4, color=ORANGE, label="background")
         one.bar(x + 0.2, shares["after"], 0.4, color=BLUE, label="after selection")
         one.plot(x + 0.2, shares["data"], "o", color=BLACK, markersize=3, label="data")
-        flags = selection.genes["flag"].reindex(shares.index) != ""
+        flags = selection.genes["flag"].reindex(shares.index, fill_value="") != ""
         one.set_xticks(
             x, ["* " * flag + text(gene) for gene, flag in flags.items()], rotation=90, fontsize=7
         )
@@ -133,7 +142,7 @@ def plot_one_sided(selection: Selection) -> Figure:
         axes.errorbar(
             rows,
             own["mean"],
-            _interval(own),
+            [own["mean"] - own["lower"], own["upper"] - own["mean"]],
             fmt="o",
             color=colour,
             markersize=3,
@@ -142,6 +151,7 @@ def plot_one_sided(selection: Selection) -> Figure:
         )
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set(xscale="log", xlabel="sequences with the feature", ylabel="posterior log factor")
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set_title(f"95% intervals ({selection.method})", fontsize=10)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

@@ -11,7 +11,7 @@ import pandas as pd
 from bothways.arrays import Array, Seed
 from bothways.errors import BothwaysError, require_choice, require_count
 from bothways.models.inputs import refuse_rows
-from bothways.models.repertoire.features import sequences
+from bothways.models.repertoire.checking import sequences
 from bothways.models.repertoire.genes import genes_in
 from bothways.progress import progress
 

@@ -7,7 +7,8 @@ import pandas as pd
 import tidytcells
 from scipy.cluster.hierarchy import DisjointSet
 
-MISSING = {"", "na", "n/a", "nan", "none", "null", "no data", "unknown", "unresolved", "."}
+from bothways.models.repertoire.formats import MISSING, by_value, is_blank
+
 _OFTEN_TIED = 0.2
 
 
@@ -40,18 +41,30 @@ def _imgt(call: str, species: str) -> str:
 
 
 def genes_in(call: str, species: str) -> list[str]:
-    """The distinct genes in one cell, best first. Scored hits after the first are not ties."""
+    """The distinct genes in one cell, best first. A hit that scores below the first is no tie."""
     if call.strip().casefold() in MISSING:
         return []
-    calls = [part for part in re.split(r"[,;|]| or ", call) if part.strip()][
-        : 1 if "(" in call else None
-    ]
+    parts = [part for part in re.split(r"[,;|](?![^(]*\))| or ", call) if part.strip()]
+    scores = [re.findall(r"\([\d.,]+\)", part) for part in parts]
+    calls = [part for part, score in zip(parts, scores, strict=True) if score == scores[0]]
     names = []
     for part in calls:
         # Adaptive writes two genes as TCRBV12-03/12-04.
         both = re.fullmatch(r"\s*(\D+)(\d+-\d+)/(\d+-\d+).*", part)
         names += [both[1] + both[2], both[1] + both[3]] if both else [part]
     return list(dict.fromkeys(_imgt(name, species) for name in names))
+
+
+def call_genes(table: pd.DataFrame, species: str, rescue: bool) -> pd.DataFrame:
+    """Each call as one IMGT gene, with all the genes that were tied beside it."""
+    for gene in [gene for gene in "vj" if f"{gene}_call" in table]:
+        calls, ties = table[f"{gene}_call"], table.get(f"{gene}_ties")
+        if rescue and ties is not None:
+            calls = calls.where(is_blank(ties), ties)
+        every = by_value(calls, lambda cell: ",".join(genes_in(cell, species)))
+        table[f"{gene}_call"] = by_value(every, lambda cell: cell.partition(",")[0])
+        table[f"{gene}_ties"] = by_value(every, lambda cell: cell * ("," in cell))
+    return table
 
 
 def merged_genes(columns: list[tuple[pd.Series, pd.Series]]) -> dict[str, str]:

@@ -1,6 +1,5 @@
-"""Fit the selection model, and use the fit."""
+"""A fitted selection model, and what can be asked of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,21 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import xarray as xr
 from scipy import sparse
 
 import bothways as bw
-from bothways.arrays import Array, Seed
+from bothways.arrays import Array
 from bothways.display import as_html, as_text
 from bothways.errors import BothwaysError, listed, require_probability
-from bothways.models.priors import Priors
-from bothways.models.repertoire.declare import Form, chosen_form, declare, encode
-from bothways.models.repertoire.description import describe, gene_usage
-from bothways.models.repertoire.features import Features, Own, sequences
+from bothways.models.repertoire.checking import sequences
+from bothways.models.repertoire.features import Features
 from bothways.models.repertoire.generation import pgen
 from bothways.models.tables import FilePath
 
 _ROWS_AT_ONCE = 2000
+_MOST_PRINTED = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +81,11 @@ class Selection:
     def one_sided(self) -> pd.DataFrame:
         """The features seen on one side only. Their MLE is infinite; the prior gives them a value."""
         return self.coefficients[self.coefficients["seen_in"].str.endswith("only")]
+
+    def clearest(self, count: int) -> pd.DataFrame:
+        """The coefficients that are furthest from zero, in posterior standard deviations."""
+        table = self.coefficients
+        return table.loc[(table["mean"] / table["sd"]).abs().dropna().nlargest(count).index]
 
     def _encoded(self, table: Any) -> tuple[sparse.csr_array, sparse.csr_array]:
         """A table's features: those that were fitted, in the fit's order, and those never seen."""
@@ -149,79 +151,61 @@ class Selection:
 
         save(self, path)
 
-    def headline(self) -> list[str]:
+    def findings(self) -> list[tuple[bool, str]]:
+        """The fit in sentences, each with whether it calls for caution."""
         figures, flagged = self.figures, self.genes[self.genes["flag"] != ""]
-        sentences = [
+        size = (
             f"Selection in {figures['n_data']:.0f} sequences against a background of "
             f"{figures['n_background']:.0f} (effective size {figures['background_ess']:.0f}), with "
-            f"{len(self.marginals)} features.",
-            f"Divergence from the background: {self.divergence:.3f} bits.",
-            f"Posterior: {self.method}. {self.diagnostics}",
+            f"{len(self.marginals)} features."
+        )
+        found = [
+            (False, size),
+            (not self.divergence > 0, self._divergence_in_words()),
+            (self.n_troubles > 0, f"Posterior: {self.method}. {self.diagnostics}"),
         ]
-        if flagged["flag"].str.startswith("absent").any():
-            sentences[1] += (
-                " That leaves out the genes that one side lacks, which a pipeline may fail to "
-                f"resolve; with them it is {figures['divergence_all_genes']:.3f}."
-            )
-        if self.divergence == 0:
-            sentences[1] += (
-                " The fit predicts new sequences no better than the background does: selection is "
-                "weak, or there are too few sequences for so many features."
-            )
         for flag, rows in flagged.groupby("flag"):
             genes = (
                 f"{gene} ({row['data']} rows against {row['background']})"
                 for gene, row in rows.iterrows()
             )
-            sentences.append(f"Genes {flag}: {listed(genes, 20)}.")
-        if len(self.one_sided):
-            sentences.append(
-                f"{len(self.one_sided)} features are seen on one side only, so have no finite MLE: "
-                f"{listed(self.one_sided.index, 4)}."
+            found.append((True, f"Genes {flag}: {listed(genes, 20)}."))
+        if len(alone := self.one_sided):
+            commonest = (alone["n_data"] + alone["n_background"]).nlargest(len(alone)).index
+            sentence = f"Seen on one side only, so with no finite MLE: {listed(commonest, 4)}."
+            found.append((False, sentence))
+        return found
+
+    def _divergence_in_words(self) -> str:
+        if np.isnan(self.divergence):
+            return (
+                "There is no divergence to give, as every sequence has a gene that one side lacks."
             )
-        return sentences
+        text = f"Divergence from the background: {self.divergence:.3f} bits."
+        if any(flag.startswith("absent") for flag in self.genes["flag"]):
+            text += (
+                " That leaves out the genes that one side lacks, which a pipeline may fail to "
+                f"resolve; with them it is {self.figures['divergence_all_genes']:.3f}."
+            )
+        if self.divergence == 0:
+            text += (
+                " The fit predicts new sequences no better than the background does: selection is "
+                "weak, or there are too few sequences for so many features."
+            )
+        return text
+
+    def headline(self) -> list[str]:
+        return [sentence for _, sentence in self.findings()]
+
+    def _display(self) -> tuple[list[str], pd.DataFrame]:
+        sentences, table = self.headline(), self.coefficients
+        if len(table) > _MOST_PRINTED:
+            sentences.append(f"The {_MOST_PRINTED} clearest coefficients, with 95% intervals:")
+            table = self.clearest(_MOST_PRINTED)
+        return sentences, table.drop(columns="posterior")
 
     def __repr__(self) -> str:
-        return as_text(self.headline(), self.coefficients.drop(columns="posterior"))
+        return as_text(*self._display())
 
     def _repr_html_(self) -> str:
-        return as_html(self.headline(), self.coefficients.drop(columns="posterior"))
-
-
-def fit(
-    data: Any,
-    background: Any,
-    *,
-    features: Sequence[str] | None = None,
-    motifs: Sequence[str] = (),
-    own_features: Own | None = None,
-    form: Form | None = None,
-    probabilities: Any = None,
-    priors: Priors = None,
-    random_seed: Seed = 0,
-    **options: Any,
-) -> Selection:
-    """The posterior of :func:`model`, whose arguments these are; the rest go to ``bw.posterior``.
-
-    Up to 60 features get NUTS, and more the Laplace approximation unless ``sampler="nuts"``.
-    """
-    form = chosen_form(form, probabilities)
-    encoded = encode(
-        data, background, Features.chosen(features, motifs, own_features), probabilities
-    )
-    model = declare(encoded, form, priors)
-    options = {"draws": 500, "random_seed": random_seed, "log_likelihood": False} | options
-    tree = bw.posterior(model, **options)
-    posterior: xr.Dataset = tree["posterior"].to_dataset()
-    intercept, raw, gauged = (
-        posterior[name].values.reshape(posterior["intercept"].size, -1)
-        for name in ("intercept", "s_raw" if "s_raw" in posterior else "s", "s")
-    )
-    facts = [tree.attrs[key] for key in ("sampler", "diagnostics", "n_troubles")]
-    del tree, posterior
-    draws, usage = np.hstack([intercept, raw]), gene_usage(encoded)
-    figures, marginals = describe(encoded, draws, usage, sampled=form == "logistic")
-    del options["log_likelihood"]
-    return Selection(
-        encoded.features, marginals, usage, figures, draws, gauged, *facts, model, options
-    )  # type: ignore[call-arg]
+        return as_html(*self._display())

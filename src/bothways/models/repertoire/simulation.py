@@ -7,7 +7,7 @@ import pandas as pd
 
 from bothways.arrays import Array, Seed
 from bothways.errors import BothwaysError, require_count
-from bothways.models.repertoire.features import AMINO_ACIDS
+from bothways.models.repertoire.formats import AMINO_ACIDS
 
 _V_ENDS = {
     "TRBV2": "CASSE", "TRBV5-1": "CASSL", "TRBV6-5": "CASSY", "TRBV7-9": "CASSL", "TRBV19": "CASSI",
