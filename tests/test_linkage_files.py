@@ -77,6 +77,25 @@ def test_linkage_format_with_either_disease_allele(tmp_path):
         assert lod(study) == pytest.approx(LOD) and study.disease.frequency == pytest.approx(1e-4)
 
 
+def test_classes_that_are_not_risks_leave_the_rare_allele_as_the_disease(tmp_path):
+    dat = DATAFILE.replace("\n1\n0 1 1\n", "\n2\n1 0.1 0\n0 0.9 0\n")
+    ped = "\n".join(f"{line[:10]}2 {line[10:]}" for line in PED.splitlines())
+    disease = study_of(tmp_path, ped, {"dat": dat}).disease
+    assert disease.frequency == pytest.approx(1e-4) and not disease.raises_risk
+
+
+def test_a_scan_names_every_mendelian_error(tmp_path):
+    rows = [
+        line + " 1 1" * 28 + line[11:] for line in PED.replace("1 2 3\n", "1 2 2\n").splitlines()
+    ]
+    companions = {
+        "dat": "A disease\n" + "".join(f"M M{k}\n" for k in range(30)),
+        "model": MERLIN["model"],
+    }
+    with pytest.raises(bw.BothwaysError, match=r"family 1 at M0 .*family 1 at M29 "):
+        linkage.scan(study_of(tmp_path, "\n".join(rows), companions))
+
+
 def test_plink_needs_a_model_and_estimates_frequencies(tmp_path):
     ped = "\n".join(
         line[:12] + line[12:].translate(str.maketrans("123", "ACG")) for line in PED.splitlines()

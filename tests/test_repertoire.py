@@ -102,6 +102,14 @@ def test_too_few_sequences_give_no_negative_divergence(tables):
     assert selection.divergence == 0 and "too few sequences" in " ".join(selection.headline())
 
 
+def test_an_allele_that_the_background_lacks_is_a_caution(tables, selection):
+    data = tables[0][:300].copy()
+    data.loc[:59, "junction_aa"] = data["junction_aa"].str[:-1] + "V"
+    findings = repertoire.fit(data, tables[1][:400], features=["position"]).findings()
+    assert any(caution and "V ends 60 sequences" in text for caution, text in findings)
+    assert not any(caution for caution, _ in selection.findings())
+
+
 def test_one_sided_features_have_no_mle_and_laplace_is_labelled(selection, tmp_path):
     result = selection.compare()
     table, own = result.summary(), selection.coefficients
@@ -134,6 +142,8 @@ def test_unresolved_genes_are_not_selection(tables):
         and abs(selection.divergence) < 0.01
     )
     assert selection.figures["divergence_all_genes"] == pytest.approx(np.log2(9 / 8), abs=0.02)
+    by_j = repertoire.fit(data, tables[1], features=["j"], sampler="laplace")
+    assert by_j.genes.index.str.startswith("TRBJ").all()
     tied = tables[1].assign(
         v_call=tables[1]["v_call"].replace({"TRBV2": "TRBV2,TRBV19", "TRBV19": "TRBV2,TRBV19"})
     )

@@ -91,13 +91,13 @@ def _verdict(study: Any, marker: str, result: Any, options: argparse.Namespace) 
             f"p = {test.p_value:.3g} ({test.null_distribution})."
         ]
         if test.p_value <= 1 / (1 + n_sim):
-            sentences[0] += " None scored as high, so the true p-value may be far smaller."
+            sentences[0] += " None scored as high, so the true p-value may be smaller."
     else:
         test = result.test(r=0.5)
         sentences = [f"At {marker}, with the penetrance fixed, the LOD is {test.lod:.2f}."]
         sentences += repr(test).splitlines()
         if not options.fixed_penetrance:
-            sentences.append("It is fixed because this disease model does not raise every risk.")
+            sentences.append("The penetrance is fixed because the allele lowers some risks.")
     return [
         *sentences,
         "That p-value is for one marker; the best of a genome-wide scan needs a LOD of about 3.3. "
@@ -122,6 +122,8 @@ def run(options: argparse.Namespace) -> int:
     study.places(options.marker)
     scan = _scan(study, results)
     best = scan.sort_values("max_lod", ascending=False, kind="stable").head(_MARKERS_SHOWN)
+    if best["position"].isna().all():
+        best = best.drop(columns=["chromosome", "position"])
     print(as_text([], best.drop(columns=["hlod_theta", "log10_bayes_ratio"])), end="\n\n")
 
     marker = options.marker or best.index[0]

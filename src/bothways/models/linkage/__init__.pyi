@@ -5,9 +5,9 @@ from .dropping import gene_drop_test as gene_drop_test
 from .dropping import simulate as simulate
 from .figures import plot_lod_curve as plot_lod_curve
 from .figures import plot_scan as plot_scan
+from .maxima import mod_scores as mod_scores
+from .maxima import scan as scan
 from .reading import read as read
 from .scores import lod_scores as lod_scores
-from .scores import mod_scores as mod_scores
-from .scores import scan as scan
 from .study import Disease as Disease
 from .study import Study as Study

@@ -13,7 +13,12 @@ from bothways.models.linkage.engine import Engine
 from bothways.models.linkage.mendel import refuse_impossible
 from bothways.models.linkage.peeling import HEMIZYGOUS
 from bothways.models.linkage.penetrance import Penetrances
-from bothways.models.linkage.scores import USUAL_THETAS, heterogeneity, ratios_by_penetrance
+from bothways.models.linkage.scores import (
+    USUAL_THETAS,
+    checked_thetas,
+    heterogeneity,
+    ratios_by_penetrance,
+)
 from bothways.models.linkage.study import Study
 from bothways.progress import progress
 
@@ -72,9 +77,9 @@ def simulate(study: Study, theta: Any, *, random_seed: Seed = 0) -> Study:
     ``theta`` is one value, or one for each marker. The same people are typed and affected, and the
     markers are independent given the disease genotypes. Use it to find a study's power.
     """
-    thetas = np.ravel(np.asarray(theta, float))
-    if len(thetas) not in (1, len(study.markers)) or not np.all((thetas >= 0) & (thetas <= 0.5)):
-        raise BothwaysError("theta must be from 0 to 0.5: one value, or one for each marker.")
+    thetas = checked_thetas(theta, "theta")
+    if len(thetas) not in (1, len(study.markers)):
+        raise BothwaysError(f"theta has {len(thetas)} values; give one, or one for each marker.")
     rng, genotypes = np.random.default_rng(random_seed), study.genotypes.copy()
     for _, engine in Engine.by_chromosome_kind(study, study.places(None)):
         weights = engine.weights(study.disease_model().penetrances[None])
@@ -104,11 +109,8 @@ def gene_drop_test(
     penetrances), so the test is exact, and far quicker than refitting the model each time.
     """
     require_count("n_sim", n_sim, 19)
-    engine, rng, disease = (
-        Engine(study, study.places([marker])),
-        np.random.default_rng(random_seed),
-        study.disease_model(),
-    )
+    engine, disease = Engine(study, study.places([marker])), study.disease_model()
+    rng = np.random.default_rng(random_seed)
     tables = Penetrances(disease).grid(8)[1] if free_penetrance else disease.penetrances[None]
 
     def statistic(genotypes: Array) -> Array:
@@ -122,8 +124,6 @@ def gene_drop_test(
             dropped = drop(engine, engine.frequencies[0], min(_SETS_AT_ONCE, n_sim - start), rng)
             as_high += int(np.sum(statistic(dropped * (engine.genotypes > 0)) >= observed - 1e-8))
             advance(len(dropped))
-    df, source = (
-        1 + free_penetrance + linked_fraction,
-        f"{n_sim} unlinked markers dropped through the pedigrees",
-    )
+    df = 1 + free_penetrance + linked_fraction
+    source = f"{n_sim} unlinked markers dropped through the pedigrees"
     return bw.RatioTest("r = 0.5", float(observed), df, (1 + as_high) / (1 + n_sim), source)

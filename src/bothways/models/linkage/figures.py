@@ -20,7 +20,10 @@ def plot_scan(table: pd.DataFrame) -> Figure:
     groups, offset, middles = table.groupby("chromosome", sort=False), 0.0, {}
     for name, own in groups if mapped and groups.ngroups > 1 else ():
         table.loc[own.index, "x"] = x = own["x"] - own["x"].min() + offset
-        middles[x.min() / 2 + x.max() / 2], offset = text(name), x.max() + (0.1 * np.ptp(x) or 1)
+        middles[x.min() / 2 + x.max() / 2] = text(name)
+        offset = x.max() + (0.1 * np.ptp(x) or 1)
+        for one in (lods, posterior) if len(middles) % 2 else ():
+            one.axvspan(x.min(), x.max(), color="0.94", zorder=0)
     size, silent = 4 if len(table) < 100 else 2, table["max_lod"].isna()
     lods.plot(table["x"], table["max_lod"], "o", color=BLUE, markersize=size, label="maximum LOD")
     if len(mixed := table[table["hlod"] > table["max_lod"] + _VISIBLE_GAIN]):
@@ -73,10 +76,12 @@ def plot_lod_curve(study: Study, marker: str) -> Figure:
     peak = f"maximum {total.values[best]:.2f}, near {thetas[best]:.2f}"
     axes.plot(thetas[best], total.values[best], "o", color=BLUE, label=peak)
     top = max(float(lods.max()), float(total.max()), 1.0)
+    # A recombinant sends the curve to minus infinity, which must not flatten the rest.
+    bottom = max(min(float(lods.min()), float(total.min())) - top / 20, -max(2, top / 4))
     axes.set(
         xlabel="recombination fraction",
         ylabel=f"LOD score at {text(marker)}",
-        ylim=(-max(2, top / 4), 1.1 * top),
+        ylim=(bottom, 1.1 * top),
     )
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return figure

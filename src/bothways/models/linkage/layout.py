@@ -78,8 +78,10 @@ def _disease(lines: Iterator[Line], shares: list[float], x_linked: bool, header:
         row = _numbers(lines, 3, line)[0]
         rows.append(row + (_numbers(lines, 2, line)[0] if x_linked else row[::2]))
     table = np.reshape(rows, (-1, 5))
-    # Either allele may be the disease's.
-    if (table[:, 0].sum(), shares[1]) > (table[:, 2].sum(), shares[0]):
+    # Either allele may be the disease's: the one that raises every risk, or else the rarer.
+    steps = np.diff(table[:, :3])
+    first_raises, second_raises = np.all(steps <= 0), np.all(steps >= 0)
+    if first_raises if first_raises != second_raises else shares[0] < shares[1]:
         table, shares = table[:, [2, 1, 0, 4, 3]], shares[::-1]
     return Disease.checked(shares[1] / (sum(shares) or 1), table.tolist(), header.place)
 

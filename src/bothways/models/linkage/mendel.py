@@ -13,6 +13,10 @@ from bothways.models.linkage.study import Study
 _MOST_NAMED = 12
 
 
+class MendelianError(BothwaysError):
+    """Some family's genotypes at some marker cannot have been inherited."""
+
+
 def _suspects(study: Study, family: str, place: int) -> list[str]:
     """The people whose genotype alone, if it were missing, would leave the rest consistent."""
     rows = np.flatnonzero(study.people["family"] == family)
@@ -53,18 +57,27 @@ def _in_words(errors: pd.DataFrame) -> list[str]:
     ]
 
 
+def mendelian_error(study: Study, places: Array) -> MendelianError:
+    """The error that names the inconsistencies at these markers."""
+    named, total = [], 0
+    for _, engine in Engine.by_chromosome_kind(study, places):
+        impossible = np.isinf(engine.markers_alone())
+        named += _in_words(_errors(engine, impossible, _MOST_NAMED))
+        total += int(impossible.sum())
+    if total > len(named):
+        named.append(f"and {total - len(named)} more")
+    return MendelianError(
+        f"Mendelian inconsistency in {'; '.join(named)}. Correct the genotypes, or read with "
+        "mendelian_errors='blank' (on the command line, --blank-errors)."
+    )
+
+
 def refuse_impossible(engine: Engine, unlinked: Array) -> None:
     """Say why some family has no likelihood even without linkage; ``unlinked`` is by (marker, family)."""
     if np.isfinite(unlinked).all():
         return
-    impossible = np.isinf(engine.markers_alone())
-    if impossible.any():
-        more = max(impossible.sum() - _MOST_NAMED, 0)
-        raise BothwaysError(
-            f"Mendelian inconsistency in {'; '.join(_in_words(_errors(engine, impossible, _MOST_NAMED)))}"
-            f"{f'; and {more} more' * bool(more)}. Correct the genotypes, or read with "
-            "mendelian_errors='blank' (on the command line, --blank-errors)."
-        )
+    if np.isinf(engine.markers_alone()).any():
+        raise mendelian_error(engine.study, engine.places)
     families = [engine.study.families[k] for k in np.flatnonzero(np.isinf(unlinked).any(axis=0))]
     raise BothwaysError(
         f"Who is affected in family {listed(families)} is impossible under the disease model "

@@ -15,6 +15,10 @@ UNKNOWN, UNAFFECTED, AFFECTED = 0, 1, 2
 MALE, FEMALE = 1, 2
 
 
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
 @dataclass(frozen=True, eq=False)
 class Disease:
     """One locus with two alleles."""
@@ -116,9 +120,11 @@ class Study:
     def headline(self) -> list[str]:
         affected = int((self.people["status"] == AFFECTED).sum())
         on_x = " (X-linked)" if self.markers["x_linked"].all() else ""
+        families = _counted(len(self.families), "family", "families")
+        markers = _counted(len(self.markers), "marker", "markers")
         return [
-            f"{len(self.families)} families, {len(self.people)} people ({affected} affected), "
-            f"{len(self.markers)} markers{on_x}; {self.disease or 'no disease model'}.",
+            f"{families}, {len(self.people)} people ({affected} affected), {markers}{on_x}; "
+            f"{self.disease or 'no disease model'}.",
             *self.notes,
         ]
 

@@ -14,7 +14,7 @@ _LEAST_EXPECTED, _SUSPECT_RATIO = 5, 10
 def gene_usage(encoded: Encoded) -> pd.DataFrame:
     """Rows for each gene, and a flag on those whose use says more of the pipeline than of selection."""
     features, parts = encoded.features, []
-    for gene in "vj" if features.uses_genes else ():
+    for gene in features.segments:
         counts = {
             side: features.genes(getattr(encoded, side), gene).value_counts()
             for side in ("data", "background")
@@ -57,7 +57,7 @@ def describe(
         usage.index[usage["flag"].str.startswith("absent")],
         np.ones(len(score), bool),
     )
-    for gene in "vj" if len(absent) else ():
+    for gene in encoded.features.segments if len(absent) else ():
         calls = pd.concat(
             [encoded.features.genes(table, gene) for table in (encoded.data, encoded.background)]
         )

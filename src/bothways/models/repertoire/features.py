@@ -68,8 +68,13 @@ class Features:
         return cls(tuple(kind for kind in KINDS if kind in kinds), tuple(motifs), dict(own or {}))
 
     @property
+    def segments(self) -> list[str]:
+        """Which of "v" and "j" the features depend on."""
+        return [gene for gene in "vj" if gene in self.kinds or "vj" in self.kinds]
+
+    @property
     def uses_genes(self) -> bool:
-        return bool({"vj", "v", "j"} & set(self.kinds))
+        return bool(self.segments)
 
     def merging(self, *tables: pd.DataFrame) -> "Features":
         """These features, with the genes that any table often leaves tied counted as one."""
@@ -77,7 +82,9 @@ class Features:
             return self
         return replace(
             self,
-            merged=merged_genes([(t[f"{g}_call"], t[f"{g}_ties"]) for t in tables for g in "vj"]),
+            merged=merged_genes(
+                [(t[f"{g}_call"], t[f"{g}_ties"]) for t in tables for g in self.segments]
+            ),
         )
 
     def genes(self, table: pd.DataFrame, gene: str) -> pd.Series:

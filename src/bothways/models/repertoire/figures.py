@@ -47,20 +47,15 @@ def plot_positions(selection: Selection) -> Figure:
             linewidths=0.4,
             **colours,
         )
-        unsure = own[(own["lower"] < 0) & (own["upper"] > 0)]
-        one.scatter(
-            unsure["place"], unsure["row"], 4, BLACK, linewidths=0, label="95% interval holds 0"
-        )
+        unsure = own[(own["lower"] <= 0) & (own["upper"] >= 0)]
         alone = own[own["seen_in"] != "both"]
-        one.scatter(
-            alone["place"],
-            alone["row"],
-            22,
-            BLACK,
-            marker="x",
-            linewidths=0.8,
-            label="no finite MLE",
-        )
+        for rows, style in (
+            (unsure, {"s": 4, "linewidths": 0, "label": "95% interval holds 0"}),
+            (alone, {"s": 22, "marker": "x", "linewidths": 0.8, "label": "no finite MLE"}),
+        ):
+            one.scatter(rows["place"], rows["row"], color=BLACK, **style)
+            dark = rows[(rows["mean"].abs() > 1.4) & (rows["sd"] < 0.7)]
+            one.scatter(dark["place"], dark["row"], color="white", **style | {"label": None})
         one.set_xlabel(f"position from the {end}")
         one.set_xticks(places := sorted(set(own["place"])), [str(abs(place)) for place in places])
     axes[0].set_yticks(range(20), AMINO_ACIDS)
@@ -69,7 +64,11 @@ def plot_positions(selection: Selection) -> Figure:
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )
-    figure.suptitle(f"Smaller squares are less certain ({selection.method})", fontsize=10)
+    figure.suptitle(
+        "A residue's effect is the sum of its factors in the two panels.\n"
+        f"Smaller squares are less certain ({selection.method}).",
+        fontsize=10,
+    )
     return figure
 
 

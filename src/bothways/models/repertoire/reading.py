@@ -145,7 +145,7 @@ def read(
         table["count"] = table["count"].mask(
             known, table.groupby(key)["count"].transform("sum", min_count=1)
         )
-        keep(~(known & table.duplicated(key)), "repeat of a rearrangement (counts added)")
+        keep(~(known & table.duplicated(key)), "repeat of a rearrangement, with its count added")
     shown = ["junction_aa", "v_call", "j_call", "count", "v_ties", "j_ties", "junction"]
     table = table[[name for name in shown if name in table]].reset_index(drop=True)
     usage = pd.concat([table["v_call"], table["j_call"]]).value_counts()

@@ -15,7 +15,11 @@ _STRONGEST_SHOWN = 30
 def _details(selection: Selection) -> list[bw.Section]:
     kinds, found = selection.features.kinds, []
     if "position" in kinds:
-        text = "Red is favoured and blue disfavoured, against the background's average at that position."
+        text = (
+            "Red is favoured and blue disfavoured, against the background's average at that "
+            "position. Each residue is counted from both ends, so add its two factors: the data "
+            "cannot say how an amino acid's overall effect is shared between the panels."
+        )
         found.append(
             bw.Section("Amino acids by position", [text], figure=figures.plot_positions(selection))
         )

@@ -20,6 +20,7 @@ from bothways.models.tables import FilePath
 
 _ROWS_AT_ONCE = 2000
 _MOST_PRINTED = 20
+_SUSPECT_RATIO = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,11 +171,26 @@ class Selection:
                 for gene, row in rows.iterrows()
             )
             found.append((True, f"Genes {flag}: {listed(genes, 20)}."))
+        if endings := self._germline_endings():
+            sentence = (
+                f"The last residue is germline, yet {listed(endings)}. That points to a J allele "
+                "that the background lacks, not to selection, and the divergence includes it."
+            )
+            found.append((True, sentence))
         if len(alone := self.one_sided):
             commonest = (alone["n_data"] + alone["n_background"]).nlargest(len(alone)).index
             sentence = f"Seen on one side only, so with no finite MLE: {listed(commonest, 4)}."
             found.append((False, sentence))
         return found
+
+    def _germline_endings(self) -> list[str]:
+        last = self.marginals[self.marginals.index.str.startswith("position -1 ")]
+        odd = last[(last["data"] > _SUSPECT_RATIO * last["before"]) & (last["n_data"] >= 50)]
+        return [
+            f"{label[-1]} ends {row['n_data']:.0f} sequences of the data against "
+            f"{row['n_background']:.0f} of the background"
+            for label, row in odd.iterrows()
+        ]
 
     def _divergence_in_words(self) -> str:
         if np.isnan(self.divergence):
