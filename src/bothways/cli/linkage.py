@@ -137,7 +137,11 @@ def run(options: argparse.Namespace) -> int:
     sections = [
         bw.Section("The families", study.headline()),
         bw.Section("The scan's best markers", [_SCAN_COLUMNS], best, linkage.plot_scan(scan)),
-        bw.Section(f"Marker {marker}", verdict, figure=linkage.plot_lod_curve(study, marker)),
+        bw.Section(
+            f"Marker {marker}",
+            [*verdict, "The curve holds the disease model fixed, as the scan does."],
+            figure=linkage.plot_lod_curve(study, marker),
+        ),
     ]
     results.write_comparison(
         result, title=f"Linkage in {options.ped.name}, at {marker}", sections=sections
