@@ -80,6 +80,7 @@ def test_gauge_keeps_q_and_centres_each_position(tables, selection):
     own = table[table.index.str.startswith("position 7 ")]
     assert abs(np.average(own["mean"], weights=own["n_background"])) < 0.01
     assert np.exp(selection.log_q(tables[1])).mean() == pytest.approx(1)
+    assert (table["sd"][table.index.str.startswith("length")] == 0).sum() == 1
 
 
 def test_intervals_cover_the_truth(selection):
@@ -99,6 +100,14 @@ def test_no_selection_shows_no_divergence(tables):
 def test_too_few_sequences_give_no_negative_divergence(tables):
     selection = repertoire.fit(tables[0][:300], tables[1][:400])
     assert selection.divergence == 0 and "too few sequences" in " ".join(selection.headline())
+
+
+def test_an_allele_that_the_background_lacks_is_a_caution(tables, selection):
+    data = tables[0][:300].copy()
+    data.loc[:59, "junction_aa"] = data["junction_aa"].str[:-1] + "V"
+    findings = repertoire.fit(data, tables[1][:400], features=["position"]).findings()
+    assert any(caution and "V ends 60 sequences" in text for caution, text in findings)
+    assert not any(caution for caution, _ in selection.findings())
 
 
 def test_one_sided_features_have_no_mle_and_laplace_is_labelled(selection, tmp_path):
@@ -133,6 +142,8 @@ def test_unresolved_genes_are_not_selection(tables):
         and abs(selection.divergence) < 0.01
     )
     assert selection.figures["divergence_all_genes"] == pytest.approx(np.log2(9 / 8), abs=0.02)
+    by_j = repertoire.fit(data, tables[1], features=["j"], sampler="laplace")
+    assert by_j.genes.index.str.startswith("TRBJ").all()
     tied = tables[1].assign(
         v_call=tables[1]["v_call"].replace({"TRBV2": "TRBV2,TRBV19", "TRBV19": "TRBV2,TRBV19"})
     )
@@ -150,6 +161,7 @@ def test_saved_fit_gives_the_same_answers(tables, tmp_path):
         selection.coefficients.loc["basic", "mean"] == pytest.approx(-0.5, abs=0.06)
         and "NUTS" in selection.method
     )
+    assert selection.marginals.loc["basic", "n_data"] == (own["basic"](tables[0]) > 0).sum()
     selection.save(tmp_path / "fit.nc")
     loaded = repertoire.load(tmp_path / "fit.nc", own)
     assert repr(loaded) == repr(selection)
@@ -192,12 +204,15 @@ def test_generated_sequences_have_their_pgen():
 
 
 def test_command_writes_tables_and_a_report(tables, selection, tmp_path):
-    for name, table in zip(("data", "background"), tables, strict=True):
+    own = tables[0].rename(columns={"junction_aa": "sequence"})
+    for name, table in (("data", own), ("background", tables[1])):
         table.to_csv(tmp_path / f"{name}.tsv.gz", sep="\t", index=False)
     arguments = [
         tmp_path / "data.tsv.gz",
         "--background",
         tmp_path / "background.tsv.gz",
+        "--columns",
+        "junction_aa=sequence",
         "--out",
         tmp_path,
     ]

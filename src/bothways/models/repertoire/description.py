@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, logsumexp
 
 from bothways.arrays import Array
-from bothways.models.repertoire.declare import Encoded
+from bothways.models.repertoire.encoding import Encoded
 
 _ROWS_FOR_OPTIMISM, _DRAWS_FOR_OPTIMISM = 3000, 200
 _LEAST_EXPECTED, _SUSPECT_RATIO = 5, 10
@@ -14,7 +14,7 @@ _LEAST_EXPECTED, _SUSPECT_RATIO = 5, 10
 def gene_usage(encoded: Encoded) -> pd.DataFrame:
     """Rows for each gene, and a flag on those whose use says more of the pipeline than of selection."""
     features, parts = encoded.features, []
-    for gene in "vj" if features.uses_genes else ():
+    for gene in features.segments:
         counts = {
             side: features.genes(getattr(encoded, side), gene).value_counts()
             for side in ("data", "background")
@@ -46,7 +46,7 @@ def _left_out(
 
 
 def describe(
-    encoded: Encoded, draws: Array, usage: pd.DataFrame, sampled: bool
+    encoded: Encoded, draws: Array, usage: pd.DataFrame
 ) -> tuple[dict[str, float], pd.DataFrame]:
     """Headline figures and each feature's marginals. ``draws`` hold the intercept, then s."""
     mean, is_data, n_data = draws.mean(axis=0), encoded.is_data, len(encoded.data)
@@ -57,7 +57,7 @@ def describe(
         usage.index[usage["flag"].str.startswith("absent")],
         np.ones(len(score), bool),
     )
-    for gene in "vj" if len(absent) else ():
+    for gene in encoded.features.segments if len(absent) else ():
         calls = pd.concat(
             [encoded.features.genes(table, gene) for table in (encoded.data, encoded.background)]
         )
@@ -72,7 +72,7 @@ def describe(
             score[n_data:], b=weights / weights.sum()
         )
         bits -= _left_out(encoded, draws, score, np.flatnonzero(kept & is_data), rng)[1].mean()
-        if sampled:
+        if encoded.form == "logistic":
             rows, moved = _left_out(encoded, draws, score, np.flatnonzero(kept & ~is_data), rng)
             own = score[rows.astype(int)]
             bits -= logsumexp(own - moved) - logsumexp(own)
@@ -86,15 +86,15 @@ def describe(
         "n_data": n_data,
         "n_background": len(encoded.background),
     }
-    in_data, in_background = encoded.totals()
+    in_data, in_background = encoded.counts()
     before, after = (
         np.append(np.zeros(n_data), weights) @ encoded.design
         for weights in (encoded.weights, selected)
     )
     columns = {
-        "n_data": in_data,
-        "n_background": in_background,
-        "data": in_data / n_data,
+        "n_data": in_data.astype(int),
+        "n_background": in_background.astype(int),
+        "data": is_data @ encoded.design / n_data,
         "before": before,
         "after": after,
     }
