@@ -7,7 +7,6 @@ from story import Story
 import bothways as bw
 from bothways.models import pet
 from bothways.models.canvas import canvas
-from bothways.models.tables import read_grid
 
 story = Story(
     __doc__, data="a sinogram with no header: a row of counts for each angle over half a turn"
@@ -44,7 +43,7 @@ def error(image, truth):
 
 truth, counts = scan(128, 180, 1e6)
 if story.options.data:
-    truth, counts = None, read_grid(story.options.data)
+    truth, counts = None, pet.read(story.options.data)
 size = 128 if truth is not None else counts.shape[1]
 path = bw.iterate(pet.model(counts, size, background=0 if truth is not None else 1e-6), steps=400)
 images = {f"MLEM step {step}": path["activity"].values[step] for step in (5, 20, 400)}

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import signal, stats
 
 import bothways as bw
 from bothways import models
-from bothways.models.tables import read_grid
+from bothways.models.periodogram import periodogram
 
 pytestmark = pytest.mark.filterwarnings("ignore::bothways.BothwaysWarning")
 RNG = np.random.default_rng(0)
@@ -140,6 +140,51 @@ def test_exponential_survival_is_a_poisson_regression():
     assert_allclose(curve["mle"], [1, np.exp(-2 * np.exp(peer.params @ [1, 90]))], rtol=1e-5)
 
 
+def test_a_curve_from_a_fit_alone_and_only_for_its_covariates():
+    fit = bw.mle(models.survival(SEEN, ENDED))
+    wanted = stats.weibull_min(*WEIBULL).sf([0, 3])
+    assert_allclose(models.survival_curve(fit, [0, 3])["mle"], wanted, rtol=1e-3)
+    with pytest.raises(bw.BothwaysError, match="which has none"):
+        models.survival_curve(fit, [0, 3], {"dose": 90})
+    with pytest.raises(bw.BothwaysError, match="on a logistic model"):
+        models.predict_probability(fit, GROUPS)
+
+
+def test_separation_spares_the_predictions_that_it_does_not_touch():
+    word, spam = [0] * 10 + [1] * 3, [0] * 7 + [1] * 6
+    fit = bw.mle(models.logistic({"word": word}, spam))
+    found = models.predict_probability(fit, {"word": [0, 1]})
+    assert_allclose(found["mle"], [0.3, 1], rtol=1e-5)
+    assert found["mle_lower"].isna().tolist() == [False, True]
+
+
+def test_columns_in_any_form_and_one_number_for_every_row():
+    shuffled = pd.Series([3, 2], [1, 0])
+    for positive in (shuffled, np.array([[3], [2]]), iter([3, 2])):
+        fit = bw.mle(models.most_probable_number(positive, [5, 5], 0.1))
+        assert fit.estimate["concentration"] == pytest.approx(10 * np.log(2))
+
+
+def test_a_cluster_is_never_at_a_negative_distance():
+    fit = bw.mle(models.cluster_parallax([-0.1, 0.05, -0.04], 0.1, scatter=False))
+    assert (fit.estimate["parallax"], fit.estimate["distance"]) == (0, np.inf)
+    highest = -0.03 + np.sqrt(0.03**2 + stats.chi2.ppf(0.95, 1) * 0.01 / 3)
+    assert_allclose(fit.interval("parallax"), [0, highest], rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-10, 1, 1e6])
+@pytest.mark.parametrize("jitter", [0, 0.5])
+def test_periodogram_is_lomb_and_scargles_in_any_unit(unit, jitter):
+    rng = np.random.default_rng(0)
+    t = np.delete(np.arange(90.0), np.s_[20:50]) + jitter * rng.random(60)
+    t -= t.min()
+    values = 5 + np.cos(2 * t) + rng.normal(0, 0.3, 60)
+    grid, power = periodogram(t * unit, values, 0.5 / unit)
+    wanted = signal.lombscargle(t, values, 2 * np.pi * grid * unit, floating_mean=True) / 30
+    assert_allclose(power, wanted, atol=0.02 if jitter else 1e-6)
+    assert grid[power.argmax()] * unit == pytest.approx(1 / np.pi, abs=0.002)
+
+
 def test_angles_across_the_cut():
     result = bw.compare(
         models.von_mises([170, -175, 178, -168, 175, -179], degrees=True), random_seed=1
@@ -192,6 +237,34 @@ def test_no_tube_and_every_tube():
             lambda: models.logistic(GROUPS.assign(dose=[*range(79), "n/a"]), ENDED),
             "'dose' must hold.*row 79",
         ),
+        (lambda: models.logistic({"price": ["$5", "$7"] * 40}, ENDED), "plain numbers.*row 0"),
+        (
+            lambda: models.logistic({"dose": [1, 2, 3]}, [0, 1]),
+            "'covariates' has 3, 'outcome' has 2",
+        ),
+        (lambda: models.logistic([1, 2, 3], 1), "'covariates' has 3, 'outcome' has 1"),
+        (lambda: models.survival([1, 2], None, {"dose": [1, 2, 3]}), "'covariates' has 3"),
+        (lambda: models.exponential("357"), "not the text '357'"),
+        (lambda: models.exponential([1 + 2j, 3]), "complex"),
+        (lambda: models.exponential(np.ones((3, 2))), "one column"),
+        (lambda: models.exponential(np.ma.array([1, 2], mask=[0, 1])), "row 1 has nan"),
+        (lambda: models.exponential({"a": 1, "b": 2}, {"b": 0, "a": 1}), "different orders"),
+        (lambda: models.german_tank([1e19]), "below 9e15"),
+        (lambda: models.multinomial({"a": 1, None: 2}), "needs a category's name"),
+        (lambda: models.weighted_mean(1, [1, 2]), "'values' has 1, 'errors' has 2"),
+        (lambda: models.dirichlet([[0.4, 0.6], [0.4, 0.6]]), "Every row"),
+        (lambda: models.tone(WAVE, max_frequency=2), "above 0.5 looks exactly like"),
+        (lambda: models.tone(WAVE, RNG.random(60), max_frequency=1e9), "lower max_frequency"),
+        (lambda: models.mixture.model({"a": TIMES, "b": 0 * TIMES}, 2), "'b' has too few"),
+        (
+            lambda: models.hmm.model(["ACGT", "GGTA", "TTAC", "CA"], 2, "categorical"),
+            "one symbol or",
+        ),
+        (lambda: models.pet.model([[1, 2], [3, -1]], 2), r"row \(1, 1\) has -1"),
+        (lambda: models.pet.model(np.ones((2, 3)), 3, background=np.ones((3, 2))), "'background'"),
+        (lambda: models.phylogeny.search(["ACGT"] * 3), "a dict from name"),
+        (lambda: models.phylogeny.search(dict.fromkeys("abcd", "ACGT")), "No site differs"),
+        (lambda: models.phylogeny.simulate("(a,b", 10), "not one Newick tree"),
         (lambda: models.tone([1, 2, np.nan, 4, 5, 6]), "row 2 has nan"),
         (lambda: models.pulse_delay(PULSE, ECHO), "'pulse' must be shorter"),
         (lambda: models.mixture.model([1, 1, 2, 2], 3), "too few distinct rows"),
@@ -214,28 +287,3 @@ def test_no_tube_and_every_tube():
 def test_bad_input_names_the_column_or_row(build, message):
     with pytest.raises(bw.BothwaysError, match=message):
         build()
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "time,failed\n1.5,1\n20,0\n",
-        "Bench test of time to failure\n\nFailed ; TIME ;note\r\n1;1,5;a\r\n;;\r\n0;20;b\r\n",
-        '\ufeff"time"\t"failed"\n1.5e0\tTRUE\n20\tFALSE\n',
-        "time;failed\n1,5;yes\n0.020,0;no\n",
-        "time  failed\n 1.5   1\n 20    0",
-    ],
-)
-def test_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / "table.csv").write_text(text, newline="")
-    assert models.read_table(tmp_path / "table.csv", ["time", "failed"])[
-        ["time", "failed"]
-    ].values.tolist() == [[1.5, 1], [20, 0]]
-
-
-def test_a_grid_of_counts(tmp_path):
-    (tmp_path / "grid.csv").write_text("Scan of a phantom\n0;3;10\n\n1200;5;6\n")
-    assert read_grid(tmp_path / "grid.csv").tolist() == [[0, 3, 10], [1200, 5, 6]]
-    (tmp_path / "grid.csv").write_text("0;3;10\n1.000;5;6\n")
-    with pytest.raises(bw.BothwaysError, match="see line 2"):
-        read_grid(tmp_path / "grid.csv")

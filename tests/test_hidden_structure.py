@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,8 @@ from scipy import linalg, optimize, stats
 import bothways as bw
 from bothways.models import hmm, mixture, pet, phylogeny
 from bothways.models.hmm import recursions
+from bothways.models.phylogeny import alignment as alignments
+from bothways.models.phylogeny import trees
 
 RNG = np.random.default_rng(1)
 POINTS = np.vstack(
@@ -77,6 +80,19 @@ def test_mixture_density_responsibilities_and_labels():
     assert mixture.choose(POINTS, [1, 2, 3])["best"].idxmax() == 2
 
 
+def test_responsibilities_find_columns_by_name():
+    table = pd.DataFrame(POINTS, columns=["a", "b"])
+    estimate = bw.mle(mixture.model(table, 2)).estimate
+    assert_allclose(
+        mixture.responsibilities(estimate, table[["b", "a"]]),
+        mixture.responsibilities(estimate, POINTS),
+    )
+    with pytest.raises(bw.BothwaysError, match="fitted to a, b"):
+        mixture.responsibilities(estimate, table.rename(columns={"a": "c"}))
+    with pytest.raises(bw.BothwaysError, match="one value of each"):
+        mixture.responsibilities(estimate.expand_dims(draw=2), table)
+
+
 def test_an_outlier_is_not_a_component():
     fit = bw.mle(mixture.model(np.append(POINTS[:, 0], 9.0), 3))
     assert fit.status == "ok" and fit.estimate["sd"].min() > 0.01
@@ -122,6 +138,31 @@ def test_decoding_finds_the_states_and_the_start_is_linear():
     assert np.log(np.exp(by_start - fit.loglik) @ fit.estimate["start"].values) == pytest.approx(
         0, abs=1e-8
     )
+
+
+def test_strings_as_sequences_or_as_symbols():
+    reads = {"first": "ACGT" * 6, "second": "ggta" * 6}
+    for several in (reads, pd.Series(reads), list(reads.values())):
+        assert hmm.model(several, 2, "categorical").coords["symbol"] == tuple("ACGT")
+    assert hmm.model(["sun", "rain"] * 4, 2, "categorical").coords["symbol"] == ("rain", "sun")
+
+
+@pytest.mark.filterwarnings("ignore::bothways.EstimateWarning")
+def test_decoding_what_the_estimate_rules_out():
+    estimate = bw.mle(hmm.model([0] * 20 + [50] * 20, 2, "poisson")).estimate
+    assert hmm.viterbi(estimate, [0, 50, 50]).tolist() == [0, 1, 1]
+    with pytest.raises(bw.BothwaysError, match="rule out the sequences at position 0"):
+        hmm.state_probabilities(estimate, [50, 0])
+
+
+def test_neighbour_joining_recovers_the_lengths_of_a_long_alignment():
+    truth, taxa = trees.parse(f"[&R] {TREE}")
+    codes = alignments.coded(phylogeny.simulate(TREE, 50_000))[1]
+    found, wanted = (
+        {trees.branch_name(split, taxa): own[a][b] for (a, b), split in trees.splits(own).items()}
+        for own in (trees.neighbour_joining(alignments.Patterns.of(codes)), truth)
+    )
+    assert found == pytest.approx(wanted, abs=0.01)
 
 
 def test_projector_measures_chords_and_the_image_mle_is_a_maximum():

@@ -24,12 +24,8 @@ def _parts(table: Any, name: str, kind: Kind) -> tuple[Array, list[str], pd.Seri
 
 
 def _alpha(parameter: Parameters) -> Any:
-    alpha = parameter(
-        "alpha",
-        pm.HalfCauchy.dist(10),
-        "part",
-        initval=np.ones(len(parameter.model.coords["part"])),
-    )
+    start = np.ones(len(parameter.model.coords["part"]))
+    alpha = parameter("alpha", pm.HalfCauchy.dist(10), "part", initval=start)
     pm.Deterministic("share", alpha / pm.Deterministic("precision", alpha.sum()), dims="part")
     return alpha
 
@@ -51,10 +47,13 @@ def dirichlet(proportions: Any, *, priors: Priors = None) -> pm.Model:
         "Each row must add up to 1, or each to 100 (for counts, use dirichlet_multinomial)"
     )
     refuse_rows(abs(totals / whole - 1) > _ROUNDING, totals, requirement)
-    with declaring(priors, part=labels) as (model, parameter):
-        pm.Dirichlet(
-            "proportions", _alpha(parameter), observed=values / values.sum(axis=1, keepdims=True)
+    shares = values / values.sum(axis=1, keepdims=True)
+    if np.allclose(shares, shares[0], rtol=1e-12, atol=0):
+        raise BothwaysError(
+            "Every row of 'proportions' is the same, so the precision would be infinite."
         )
+    with declaring(priors, part=labels) as (model, parameter):
+        pm.Dirichlet("proportions", _alpha(parameter), observed=shares)
     return model
 
 

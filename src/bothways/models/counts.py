@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bothways.errors import BothwaysError, listed
-from bothways.models.inputs import as_series, refuse_rows, same_rows, vector
+from bothways.models.inputs import aligned, as_series, refuse_rows, vector
 from bothways.models.kernel import observe
 from bothways.models.priors import Priors, declaring
 
@@ -21,6 +21,7 @@ def _by_category(counts: Any) -> pd.Series:
         raise BothwaysError(
             "'counts' needs at least two categories, and at least one count above 0."
         )
+    refuse_rows(cells.index.to_flat_index().isna(), cells, "Each count needs a category's name")
     if values.index.has_duplicates:
         raise BothwaysError(
             f"'counts' lists {listed(values.index[values.index.duplicated()])} twice."
@@ -52,7 +53,8 @@ def merged_categories(
     >>> merged_categories({"A or B": 30, "C": 70}, {"A": 1, "B": 2})
     """
     seen = _by_category(counts)
-    sizes = pd.Series(vector(dict(multiples), "multiples", "positive"), list(multiples))
+    known = as_series(multiples, "multiples")
+    sizes = pd.Series(vector(known, "multiples", "positive"), known.index.map(str))
     groups = [str(outcome).split(" or ") for outcome in seen.index]
     named = [name for group in groups for name in group]
     rest = [name for name in named if name not in sizes]
@@ -62,10 +64,8 @@ def merged_categories(
             f"rest; it names {listed(named)}."
         )
     slopes = np.array([sum(sizes.get(name, -sizes.sum()) for name in group) for group in groups])
-    with declaring(priors, outcome=list(seen.index), category=list(sizes.index)) as (
-        model,
-        parameter,
-    ):
+    coords = {"outcome": list(seen.index), "category": list(sizes.index)}
+    with declaring(priors, **coords) as (model, parameter):
         theta = parameter("theta", pm.Uniform.dist(0, 1 / sizes.sum()))
         pm.Deterministic("p", theta * sizes.to_numpy(), dims="category")
         chances = np.array([rest[0] in group for group in groups], float) + slopes * theta
@@ -82,11 +82,8 @@ def german_tank(serials: Any, *, replacement: bool = False, priors: Priors = Non
     cells = as_series(serials, "serials")
     seen = vector(cells, "serials", "positive count")
     if not replacement:
-        refuse_rows(
-            pd.Series(seen).duplicated(),
-            cells,
-            "Without replacement=True, no number can be seen twice",
-        )
+        requirement = "Without replacement=True, no number can be seen twice"
+        refuse_rows(pd.Series(seen).duplicated(), cells, requirement)
     taken = np.arange(len(seen)) * (not replacement)
 
     def logp(value: Any, total: Any) -> Any:
@@ -107,16 +104,12 @@ def most_probable_number(
     """The ``concentration`` of organisms, per unit of ``amount``, from a dilution series.
 
     At each dilution, ``positive`` of ``tubes`` tubes grew, and each held ``amount`` of the sample.
+    A single number for ``tubes`` or ``amount`` holds at every dilution.
     """
-    tubes = np.full(len(as_series(positive, "positive")), tubes) if np.ndim(tubes) == 0 else tubes
-    same_rows(positive=positive, tubes=tubes, amount=amount)
+    positive, tubes, amount = aligned(positive=positive, tubes=tubes, amount=amount)
     grown, tried = vector(positive, "positive", "count"), vector(tubes, "tubes", "positive count")
     amounts = vector(amount, "amount", "positive")
-    refuse_rows(
-        grown > tried,
-        as_series(positive, "positive"),
-        "No more tubes can be positive than were used",
-    )
+    refuse_rows(grown > tried, positive, "No more tubes can be positive than were used")
 
     def logp(value: Any, concentration: Any) -> Any:
         # In logs throughout: a negative tube at a high dose is unlikely, not impossible.

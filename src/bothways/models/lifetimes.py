@@ -1,5 +1,6 @@
 """Models of the time to an event, where some times are only known to exceed a limit."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -9,11 +10,11 @@ import pytensor.tensor as pt
 
 import bothways as bw
 from bothways.arrays import Array
-from bothways.errors import BothwaysError, require_choice, require_probability
-from bothways.models.inputs import Kind, same_rows, vector
+from bothways.errors import BothwaysError, listed, require_choice, require_probability
+from bothways.models.covariates import coded_columns, columns_like, prior_widths
+from bothways.models.inputs import Kind, aligned, same_rows, vector
 from bothways.models.kernel import observe
 from bothways.models.priors import Priors, declaring
-from bothways.models.regression import coded_columns, columns_like, prior_widths
 
 
 def _limits(times: Array, ended: Array) -> Array:
@@ -31,14 +32,13 @@ def _limits(times: Array, ended: Array) -> Array:
     return np.where(ended, drawn, times)
 
 
-def _censored(times: Any, events: Any, kind: Kind) -> tuple[Array, Array]:
-    same_rows(times=times, events=events)
-    values = vector(times, "times", kind)
+def _censored(name: str, times: Any, events: Any, kind: Kind) -> tuple[Array, Array]:
+    """The times, and whether each ended in the event."""
+    times, events = aligned(**{name: times, "events": 1 if events is None else events})
+    values = vector(times, name, kind)
     if not values.any():
-        raise BothwaysError("'times' is zero in every row.")
-    return values, np.ones(len(values), bool) if events is None else vector(
-        events, "events", "binary"
-    ) == 1
+        raise BothwaysError(f"'{times.name}' is zero in every row.")
+    return values, vector(events, "events", "binary") == 1
 
 
 def exponential(times: Any, events: Any = None, *, priors: Priors = None) -> pm.Model:
@@ -46,7 +46,7 @@ def exponential(times: Any, events: Any = None, *, priors: Priors = None) -> pm.
 
     ``events`` is 1 where the time is that of a failure, and 0 where the item still worked then.
     """
-    times, ended = _censored(times, events, "non-negative")
+    times, ended = _censored("times", times, events, "non-negative")
     limits, usual = _limits(times, ended), times.sum() / max(ended.sum(), 1)
     with declaring(priors) as (model, parameter):
         rate = parameter("rate", pm.Exponential.dist(usual / 20), initval=1 / usual)
@@ -66,7 +66,7 @@ def geometric(trials: Any, events: Any = None, *, priors: Priors = None) -> pm.M
 
     ``events`` is 1 where the event came at that trial, and 0 where it had not come by its end.
     """
-    trials, ended = _censored(trials, events, "positive count")
+    trials, ended = _censored("trials", trials, events, "positive count")
     values = trials + ~ended
     limits = _limits(values, ended)
 
@@ -99,19 +99,16 @@ def survival(
     """Proportional hazards for right-censored times: S(t) = exp(-exp(intercept + x . b) t ** shape).
 
     The parameters are b, as ``log_hazard_ratio``; the Weibull's ``shape``; and ``scale``, the time
-    that 63% do not reach at the mean covariates. ``hazard_ratio`` and ``intercept`` are derived.
-    ``events`` is as in :func:`exponential`.
+    by which 63% have had the event at the mean covariates. ``hazard_ratio`` and ``intercept`` are
+    derived. ``events`` is as in :func:`exponential`, and ``covariates`` as in :func:`logistic`.
     """
     require_choice("distribution", distribution, ["weibull", "exponential"])
-    same_rows(times=times, covariates=covariates)
-    times, ended = _censored(times, events, "positive")
+    given, (times, ended) = times, _censored("times", times, events, "positive")
     columns = {} if covariates is None else coded_columns(covariates)
+    same_rows(times=given if np.ndim(given) else times, events=events, covariates=covariates)
     design = np.array(list(columns.values())).reshape(len(columns), len(times)).T
-    limits, usual, means = (
-        _limits(times, ended),
-        times.sum() / max(ended.sum(), 1),
-        design.mean(axis=0),
-    )
+    limits, usual = _limits(times, ended), times.sum() / max(ended.sum(), 1)
+    means = design.mean(axis=0)
     centred = design - means
 
     def logp(value: Any, scale: Any, shape: Any, effects: Any = None) -> Any:
@@ -120,8 +117,9 @@ def survival(
         log_total += 0.0 if effects is None else pt.dot(centred, effects)
         return failed * (log_total + pt.log(shape)) - failed * log_time - pt.exp(log_total)
 
-    def draw(rng: np.random.Generator, scale: Array, shape: Array, effects: Array = means) -> Array:
-        waits = rng.standard_exponential(len(times)) / np.exp(centred @ effects)
+    def draw(rng: np.random.Generator, scale: Array, shape: Array, effects: Any = None) -> Array:
+        hazards = 1.0 if effects is None else np.exp(centred @ effects)
+        waits = rng.standard_exponential(len(times)) / hazards
         return np.minimum(scale * waits ** (1 / shape), limits)
 
     with declaring(priors, **({"term": list(columns)} if columns else {})) as (model, parameter):
@@ -144,33 +142,42 @@ def survival(
     return model
 
 
+def _one_row(covariates: Any, terms: list[str]) -> Array:
+    if bool(len(covariates)) != bool(terms):
+        raise BothwaysError(f"'covariates' must match those of the fit, which has {listed(terms)}.")
+    if not terms:
+        return np.zeros(0)
+    is_row = isinstance(covariates, Mapping | pd.Series)
+    rows = columns_like([dict(covariates)] if is_row else covariates, terms)
+    if len(rows) != 1:
+        raise BothwaysError(f"'covariates' has {len(rows)} rows; a curve is for one.")
+    return rows[0]
+
+
 def survival_curve(
-    result: bw.Comparison, times: Any, covariates: Any = None, ci_prob: float = 0.95
+    result: bw.Comparison | bw.Fit, times: Any, covariates: Any = None, ci_prob: float = 0.95
 ) -> pd.DataFrame:
-    """The chance of lasting beyond each time, both ways, for one row of a :func:`survival` model's
-    covariates, given as a dict."""
+    """The chance of lasting beyond each time under a :func:`survival` model, by the MLE and by any
+    posterior. ``covariates`` is a dict, or a table of one row."""
     require_probability("ci_prob", ci_prob)
-    times, estimate = vector(times, "times", "non-negative"), result.mle.estimate
-    terms = estimate["term"].values.tolist() if "term" in estimate.coords else []
-    [row] = (
-        columns_like([dict(covariates if covariates is not None else {})], terms)
-        if terms
-        else [None]
-    )
+    fit = result.mle if isinstance(result, bw.Comparison) else result
+    if not isinstance(fit, bw.Fit) or not {"intercept", "scale"} <= set(fit.estimate):
+        raise BothwaysError("Pass the result of bw.compare or bw.mle on a survival model.")
+    times = vector(times, "times", "non-negative")
+    terms = fit.estimate["term"].values.tolist() if "term" in fit.estimate.coords else []
+    row = _one_row({} if covariates is None else covariates, terms)
 
-    def curve(values: Any) -> Array:
-        log_rate = values["intercept"].values + (
-            values["log_hazard_ratio"].values @ row if terms else 0
-        )
-        shape = values["shape"].values if "shape" in values else 1.0
-        return np.exp(-np.exp(np.reshape(log_rate, (-1, 1))) * times ** np.reshape(shape, (-1, 1)))
+    @np.errstate(all="ignore")
+    def curves(values: Any) -> Array:
+        """By (draw, time). In logs, since a steep Weibull's rate and power each overflow."""
+        effect = values["log_hazard_ratio"].values[..., row != 0] @ row[row != 0] if terms else 0
+        log_rate = np.reshape(values["intercept"].values + effect, (-1, 1))
+        shape = np.reshape(values["shape"].values if "shape" in values else 1.0, (-1, 1))
+        return np.where(times > 0, np.exp(-np.exp(log_rate + shape * np.log(times))), 1.0)
 
-    draws = curve(result.posterior["posterior"].dataset)
-    lower, upper = np.quantile(draws, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2], axis=0)
-    columns = {
-        "mle": curve(estimate)[0],
-        "mean": draws.mean(axis=0),
-        "post_lower": lower,
-        "post_upper": upper,
-    }
-    return pd.DataFrame(columns, pd.Index(times, name="time"))
+    table = pd.DataFrame({"mle": curves(fit.estimate)[0]}, pd.Index(times, name="time"))
+    if isinstance(result, bw.Comparison):
+        draws = curves(result.posterior["posterior"].dataset)
+        lower, upper = np.quantile(draws, [0.5 - ci_prob / 2, 0.5 + ci_prob / 2], axis=0)
+        return table.assign(mean=draws.mean(axis=0), post_lower=lower, post_upper=upper)
+    return table

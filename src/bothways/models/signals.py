@@ -1,22 +1,23 @@
 """Models of a known kind of signal in white noise. Their likelihoods have many peaks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import fft
-from scipy.signal import correlate, find_peaks, lombscargle
+from scipy.signal import correlate, find_peaks
 
 import bothways as bw
 from bothways.arrays import Array
 from bothways.errors import BothwaysError
-from bothways.models.inputs import same_rows, vector
+from bothways.models.inputs import aligned, vector
 from bothways.models.kernel import Kernel
+from bothways.models.periodogram import clock_step, periodogram
 from bothways.models.priors import Priors, declaring
 
-_OVERSAMPLING, _PEAKS_TRIED = 8, 8
-_MOST_UNEVEN_WORK = 1e9
+_PEAKS_TRIED = 8
 
 
 def _samples(signal: Any) -> Array:
@@ -31,25 +32,30 @@ def _highest(heights: Array) -> Array:
     return tops[np.argsort(-heights[tops])[:_PEAKS_TRIED]]
 
 
-def _strongest_frequencies(times: Array, values: Array, highest: float) -> Array:
-    """From a periodogram finer than its peaks are wide."""
-    steps = np.diff(times)
-    if np.allclose(steps, steps[0]):
-        grid = fft.rfftfreq(_OVERSAMPLING * len(values), abs(steps[0]))
-        power = np.abs(fft.rfft(values - values.mean(), _OVERSAMPLING * len(values)))
-    else:
-        count = _OVERSAMPLING * highest * np.ptp(times)
-        if count * len(times) > _MOST_UNEVEN_WORK:
-            raise BothwaysError(
-                f"Uneven 'times' this many need a max_frequency below {highest:.3g}."
-            )
-        grid = np.linspace(0, highest, int(count) + 3)[1:]
-        parts = np.array_split(grid, 1 + int(count * len(times) / 2e6))
-        power = np.concatenate(
-            [lombscargle(times, values, 2 * np.pi * part, floating_mean=True) for part in parts]
+def _frequency_limit(times: Array, max_frequency: float | None) -> float:
+    if not times.any():
+        raise BothwaysError("'times' is the same in every row.")
+    if max_frequency is None:
+        return 0.5 / np.median(np.diff(np.unique(times)))
+    if not 0 < max_frequency < np.inf:
+        raise BothwaysError(f"max_frequency is {max_frequency!r}; give a positive number.")
+    if (step := clock_step(times)) and max_frequency * step > 0.5 + 1e-6:
+        raise BothwaysError(
+            f"max_frequency is {max_frequency:g}, but at times {step:g} apart a tone above "
+            f"{0.5 / step:g} looks exactly like one below it. Give at most that."
         )
-    inside = (grid > 0) & (grid < highest)
-    return grid[inside][_highest(power[inside])] if inside.any() else np.array([highest / 2])
+    return max_frequency
+
+
+def _best_tones(times: Array, values: Array, highest: float) -> Iterator[list[float]]:
+    """The frequency, gain, phase, offset and noise at each of the periodogram's highest peaks."""
+    grid, power = periodogram(times, values, highest)
+    for frequency in grid[_highest(power)] if len(grid) else [highest / 2]:
+        angles = 2 * np.pi * frequency * times
+        waves = np.column_stack([np.ones(len(times)), np.cos(angles), np.sin(angles)])
+        level, a, b = fitted = np.linalg.lstsq(waves, values)[0]
+        noise = max(np.std(values - waves @ fitted), 1e-6 * values.std())
+        yield [frequency, np.hypot(a, b), np.arctan2(-b, a), level, noise]
 
 
 def tone(
@@ -57,23 +63,16 @@ def tone(
 ) -> pm.Model:
     """``offset + gain * cos(2π frequency t + phase)`` plus noise of sd ``sigma``.
 
-    t counts from the first of ``times``, which by default are 0, 1, 2 and so on. The frequency is
+    t counts from the earliest of ``times``, which by default are 0, 1, 2 and so on. The frequency is
     sought up to half the usual sampling rate, above which tones alias, or up to ``max_frequency``.
     """
-    same_rows(signal=signal, times=times)
+    if times is not None:
+        signal, times = aligned(signal=signal, times=times)
     values = _samples(signal)
     t = np.arange(len(values), dtype=float) if times is None else vector(times, "times")
     t, spread = t - t.min(), values.std()
-    if not t.any() or not (max_frequency is None or max_frequency > 0):
-        raise BothwaysError("'times' must not all be the same, and max_frequency must be positive.")
-    highest, starts = max_frequency or 0.5 / np.median(np.diff(np.unique(t))), []
-    for frequency in _strongest_frequencies(t, values, highest):
-        waves = np.column_stack(
-            [np.ones(len(t)), np.cos(2 * np.pi * frequency * t), np.sin(2 * np.pi * frequency * t)]
-        )
-        level, a, b = fitted = np.linalg.lstsq(waves, values)[0]
-        noise = max(np.std(values - waves @ fitted), 1e-6 * spread)
-        starts.append([frequency, np.hypot(a, b), np.arctan2(-b, a), level, noise])
+    highest = _frequency_limit(t, max_frequency)
+    starts = list(_best_tones(t, values, highest))
     defaults = {
         "frequency": pm.Uniform.dist(0, highest),
         "gain": pm.HalfNormal.dist(5 * spread),
@@ -98,7 +97,10 @@ def tone(
 
 def _shifting(pulse: Array, length: int) -> Kernel:
     """The pulse at any delay, between samples too, by a phase ramp on its spectrum."""
+    # An odd length has no Nyquist term, which a ramp cannot shift; small factors keep it fast.
     padded = 2 * (length + len(pulse)) + 1
+    while fft.next_fast_len(padded) != padded:
+        padded += 2
     spectrum, ramp = fft.rfft(pulse, padded), -2j * np.pi * fft.rfftfreq(padded)
 
     def forward(_: Array, delay: Array) -> tuple[Array, Array]:
@@ -109,17 +111,23 @@ def _shifting(pulse: Array, length: int) -> Kernel:
 
 
 def pulse_delay(signal: Any, pulse: Any, *, priors: Priors = None) -> pm.Model:
-    """The ``delay``, in samples, and the positive ``gain`` of a known pulse in noise of sd ``sigma``."""
+    """The ``delay``, in samples, and the positive ``gain`` of a known pulse in noise of sd ``sigma``.
+
+    The whole pulse lies within the signal, and the noise has a mean of zero.
+    """
     values, shape = _samples(signal), vector(pulse, "pulse")
     if len(shape) >= len(values) or not shape.any():
         raise BothwaysError(
             f"'pulse' must be shorter than the signal's {len(values)} samples, and not all zero."
         )
-    fine = correlate(values, shape, "valid") / (shape @ shape)
-    lags, spread, latest = _highest(fine), np.sqrt(np.mean(values**2)), len(fine) - 1
+    gain_by_lag = correlate(values, shape, "valid") / (shape @ shape)
+    lags, spread, latest = _highest(gain_by_lag), np.sqrt(np.mean(values**2)), len(gain_by_lag) - 1
     usual = spread * np.sqrt(len(values) / (shape @ shape))
     with declaring(priors) as (model, parameter):
-        delays, gains = np.clip(lags, 0.1, latest - 0.1), np.maximum(fine[lags], 1e-3 * usual)
+        delays, gains = (
+            np.clip(lags, 0.1, latest - 0.1),
+            np.maximum(gain_by_lag[lags], 1e-3 * usual),
+        )
         delay = bw.annotate(
             parameter("delay", pm.Uniform.dist(0, latest), initval=delays[0]), starts=list(delays)
         )

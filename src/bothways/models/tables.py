@@ -4,17 +4,17 @@ import csv
 import io
 import os
 import re
+import unicodedata
 import zlib
 from collections.abc import Collection, Iterable
 from functools import partial
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
 from xopen import xopen
 
-from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed
 
 type FilePath = str | os.PathLike[str]
@@ -24,6 +24,8 @@ MOST_BYTES = 2**32
 _SEPARATORS = "\t;,| "
 _MOST_LINES_ABOVE_HEADER = 100
 _TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TOTALS = ["total", "totals", "grandtotal", "sum"]
 
 
 def read_text(path: FilePath) -> str:
@@ -41,9 +43,12 @@ def read_text(path: FilePath) -> str:
         raise BothwaysError(
             f"{path} holds more than {MOST_BYTES >> 30} GB. Keep only the columns needed."
         )
-    text = charset_normalizer.from_bytes(content).best()
-    if text is None:
-        raise BothwaysError(f"{path} is not a text file. Save it as text, or as CSV.")
+    # With no sample to judge by, the first encoding that fits wins. Judging misreads short tables.
+    text = charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=float("inf"), cp_isolation=_ENCODINGS
+    ).best()
+    if text is None or "\0" in str(text):
+        raise BothwaysError(f"{path} is not a text file. Save it as text or CSV, in UTF-8.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -65,18 +70,14 @@ def fields(line: str, separator: str) -> list[str]:
 
 def find_header(text: str, names: Collection[str]) -> tuple[int, str] | None:
     """The number of the line that holds the most of these names, and its separator."""
-    wanted, best = set(map(plain, names)), (0, 0, 0, "")
+    wanted, matches = set(map(plain, names)), {}
     for number, line in enumerate(first_lines(text)):
-        for rank, separator in enumerate(_SEPARATORS):
-            # A title may mention a column, but only among other words.
+        for separator in _SEPARATORS:
             cells = fields(line[:100_000], separator)
-            found = len(wanted.intersection(map(plain, cells)))
-            best = max(
-                best,
-                (found, -rank if separator == " " else 0, -number, separator),
-                key=lambda b: b[:3],
-            )
-    return (-best[2], best[3]) if best[0] else None
+            if found := len(wanted.intersection(map(plain, cells))):
+                # A title may mention a column, but among other words, or on a line of its own.
+                matches[number, separator] = found, separator != " ", len(cells) > 1, -number
+    return max(matches, key=matches.__getitem__, default=None)
 
 
 def parse_table(
@@ -119,53 +120,45 @@ def parse_table(
 
 def as_numbers(cells: pd.Series) -> pd.Series:
     """Text as numbers, NaN where it is none. A decimal comma counts, unless it could mark thousands."""
-    cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
-    cells = cells.str.replace(r"(?<=\d)[' ](?=\d{3}(?!\d))", "", regex=True)
+    # One long string is several times quicker to search than each cell in turn.
+    text = "\0".join(["", *cells.fillna("").tolist(), ""])
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"[' ](?<=\d.)(?=\d{3}(?!\d))", "", text)
     # One cell with both marks shows which of them is for thousands.
-    for pattern, thousands in ((r"\d,\d{3}\.\d", ","), (r"\d\.\d{3},\d", ".")):
-        if cells.str.contains(pattern).any():
-            cells = cells.str.replace(thousands, "", regex=False).str.replace(",", ".")
-    commas = cells[cells.str.contains(",", regex=False)]
-    if not commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?").all():
-        cells = cells.str.replace(",", ".")
-    return pd.to_numeric(cells, errors="coerce")
-
-
-def read_grid(path: FilePath) -> Array:
-    """Rows of counts with no header, such as a sinogram. Lines of text above them are skipped."""
-    lines = enumerate(read_text(path).split("\n"), 1)
-    rows = [(number, cells) for number, line in lines if (cells := re.findall(r'[^\s,;"]+', line))]
-    rows = list(
-        dropwhile(lambda row: 2 * sum(cell[0].isdigit() for cell in row[1]) <= len(row[1]), rows)
-    )
-    if not rows:
-        raise BothwaysError(f"{path} has no rows of counts.")
-    cells = pd.DataFrame(dict(rows).values(), list(dict(rows)))
-    # The point in 1.000 may mark thousands.
-    counts = cells.replace(r"^\d{1,3}\.\d{3}$", "?", regex=True).apply(
-        pd.to_numeric, errors="coerce"
-    )
-    if (broken := counts.index[~(counts % 1 == 0).all(axis=1)]).size:
-        raise BothwaysError(
-            f"{path} must hold rows of one length, of whole numbers with no marks for thousands; "
-            f"see line {listed(broken, 3)}."
-        )
-    return counts.to_numpy(float)
+    if re.search(r",\d{3}\.\d", text):
+        text = re.sub(r",(?=\d{3}(?!\d))", "", text)
+    elif re.search(r"\.\d{3},\d", text):
+        text = re.sub(r"\.(?=\d{3}(?!\d))", "", text).replace(".", "?").replace(",", ".")
+    elif re.search(r"\0(?!-?[1-9]\d{0,2}(,\d{3})+\0)[^\0,]*,", text):
+        text = text.replace(",", ".")
+    return pd.to_numeric(pd.Series(text.split("\0")[1:-1], cells.index, object), errors="coerce")
 
 
 def _typed(cells: pd.Series) -> pd.Series:
     """Numbers if every cell is a number, a truth value or empty; otherwise text."""
-    words = cells.str.casefold()
-    empty = words.isin(["", "na", "n/a", "nan", "null"])
+    empty = cells.str.casefold().isin(["", "na", "n/a", "nan", "null"])
+    filled = cells[~empty]
     for convert in (
         partial(pd.to_numeric, errors="coerce"),
-        lambda own: own.map(_TRUTHS),
+        lambda own: own.str.casefold().map(_TRUTHS),
         as_numbers,
     ):
-        # Most columns of text fail on their first few cells.
-        if all(convert(own).notna().all() for own in (words[~empty][:100], words[~empty])):
-            return convert(words.mask(empty, "nan"))
+        # Most columns of text fail on their first few cells. A comma is judged on them all.
+        hopeful = convert is as_numbers or convert(filled.iloc[:100]).notna().all()
+        if hopeful and (numbers := convert(filled)).notna().all():
+            return numbers.reindex(cells.index)
     return cells.mask(empty)
+
+
+def _refuse_unclear_mark(cells: pd.Series, mark: str, path: FilePath) -> None:
+    """Refuse a column of whole numbers in which every ``mark`` comes before three digits."""
+    marked = cells[cells.str.contains(mark, regex=False)]
+    if len(marked) and marked.str.fullmatch(rf"-?[1-9]\d{{0,2}}([{mark}]\d{{3}})+").all():
+        raise BothwaysError(
+            f"{path}, line {marked.index[0]}: the {mark!r} in {marked.iloc[0]!r} under "
+            f"'{cells.name}' may mark thousands or decimals. Save the numbers with no marks for "
+            "thousands, or with more decimals."
+        )
 
 
 def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
@@ -174,6 +167,7 @@ def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
     Columns of numbers become numeric, and empty cells NaN. The index holds line numbers, so that
     a model's error about a row points into the file.
     """
+    columns = [columns] if isinstance(columns, str) else columns
     text, wanted = read_text(path), {plain(name): name for name in columns}
     header = find_header(text, wanted)
     if header is None:
@@ -185,4 +179,18 @@ def read_table(path: FilePath, columns: Iterable[str]) -> pd.DataFrame:
         raise BothwaysError(
             f"{path} needs one column called {listed(missing)}; it has {listed(table, 20)}."
         )
-    return table.apply(_typed) if len(table) else table
+    if table.empty:
+        raise BothwaysError(f"{path} has no rows below its header.")
+    for name, cell in table.iloc[-1].items():
+        if plain(cell) in _TOTALS and (table[name] == cell).sum() == 1:
+            raise BothwaysError(
+                f"{path}, line {table.index[-1]}: {cell!r} looks like a row of totals, which would "
+                "count as data. Delete the row, or rename it."
+            )
+    for name in wanted.values():
+        _refuse_unclear_mark(table[name], ",", path)
+    # Semicolons go with decimal commas, and so with points for thousands.
+    if header[1] == ";" and not re.search(r";-?(0\.\d+|\d+\.(\d\d?|\d{4,}))[;\n]", text):
+        for name in table:
+            _refuse_unclear_mark(table[name], ".", path)
+    return table.apply(_typed)

@@ -42,14 +42,9 @@ def _baum_welch(values: Point, gradient: Point) -> dict[str, Array]:
 def _starts(seen: Sequences, states: int, emission: Emission) -> Iterator[dict[str, Array]]:
     """From states that switch often to states that last for a good part of the data."""
     rng, x = np.random.default_rng(0), seen.values
-    count = int(
-        np.clip(
-            (6e5 if emission == "categorical" else 2e5) / len(x),
-            6 if emission == "categorical" else 2,
-            20,
-        )
-    )
-    for turn in range(count):
+    # Categories have no quantiles to start from, so they need more tries.
+    effort = 3 if emission == "categorical" else 1
+    for turn in range(int(np.clip(2e5 * effort / len(x), 2 * effort, 20))):
         stay = (
             10.0
             if not turn and emission != "categorical"
@@ -106,7 +101,8 @@ def model(
     Parameters
     ----------
     sequences
-        One sequence, or a list of independent ones. For categorical emissions, one may be a string.
+        One sequence, or a list or dict of independent ones. For categorical emissions, a sequence
+        may be a string, whose letters are read as capitals.
     start
         With one sequence, the MLE of a ``"free"`` start is always a corner: the likelihood is
         linear in it. ``"stationary"`` takes the chain's long-run distribution instead.

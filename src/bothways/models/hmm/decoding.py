@@ -13,18 +13,11 @@ from bothways.arrays import Array
 from bothways.errors import BothwaysError
 from bothways.models.hmm.emissions import Emission, Sequences, log_emission
 from bothways.models.hmm.recursions import backward, best_path, forward
+from bothways.models.inputs import one_point
 
 
 def _arguments(values: xr.Dataset, sequences: Any) -> tuple[Array, Array, Array, Array]:
-    own = {
-        str(name): np.array(variable.values, float, order="C") for name, variable in values.items()
-    }
-    if (
-        "start" not in own
-        or own["start"].ndim != 1
-        or not all(np.isfinite(array).all() for array in own.values())
-    ):
-        raise BothwaysError("Pass one finite value of each parameter: fit.estimate, or one draw.")
+    own = one_point(values, "state")
     emission: Emission = (
         "categorical" if "emission" in own else "poisson" if "rate" in own else "normal"
     )
@@ -40,18 +33,31 @@ def _arguments(values: xr.Dataset, sequences: Any) -> tuple[Array, Array, Array,
     )
 
 
+def _filtered(*arguments: Array) -> Array:
+    """What the forward pass keeps, for sequences that the parameters allow."""
+    with np.errstate(all="ignore"):
+        terms, kept = forward(*arguments)
+    if not np.isfinite(terms).all():
+        raise BothwaysError(
+            f"These parameters rule out the sequences at position {np.isfinite(terms).argmin()}, "
+            "as an MLE with a probability of 0 can. Use a posterior draw."
+        )
+    return kept
+
+
 def viterbi(values: xr.Dataset, sequences: Any) -> Array:
     """The single most probable path of states."""
-    return best_path(*_arguments(values, sequences))
+    arguments = _arguments(values, sequences)
+    _filtered(*arguments)
+    return best_path(*arguments)
 
 
 def state_probabilities(values: xr.Dataset, sequences: Any) -> pd.DataFrame:
     """The probability of each state at each time, given the whole sequence."""
     arguments = _arguments(values, sequences)
-    terms, kept = forward(*arguments)
-    return pd.DataFrame(backward(np.ones(len(terms)), kept, *arguments)[2].T).rename_axis(
-        columns="state"
-    )
+    kept = _filtered(*arguments)
+    probabilities = backward(np.ones(kept.shape[1]), kept, *arguments)[2]
+    return pd.DataFrame(probabilities.T).rename_axis(columns="state")
 
 
 def loglik_by_start(values: xr.Dataset, sequences: Any) -> pd.DataFrame:

@@ -14,7 +14,39 @@ from bothways.models.inputs import as_series, refuse_rows, vector
 
 type Emission = Literal["categorical", "poisson", "normal"]
 
-_MOST_SYMBOLS = 100
+_MOST_SYMBOLS, _LONGEST_WORD = 100, 20
+
+
+def _are_sequences(texts: pd.Series, symbols: list[Any] | None) -> bool:
+    """Whether these strings are each a sequence of letters, rather than the words of one sequence."""
+    longest = texts.str.len().max()
+    if symbols or longest <= 1:
+        return longest > 1 and all(len(str(symbol)) == 1 for symbol in symbols or ())
+    repeated = 2 * texts.nunique() <= len(texts)
+    if repeated == (longest > _LONGEST_WORD) and len(texts) > 1:
+        raise BothwaysError(
+            f"{texts.iloc[0][:30]!r} may be one symbol or a sequence of letters. For sequences, pass "
+            "[list(text) for text in texts]; for one sequence of words, pass [words]."
+        )
+    return not repeated
+
+
+def _parts(data: Any, emission: Emission, symbols: list[Any] | None) -> list[pd.Series]:
+    """Each sequence as a column, named for errors."""
+    if isinstance(data, str):
+        return [as_series(list(data.upper()), "sequence")]
+    items = as_series(data, "sequence")
+    several = items.dtype.kind == "O" and any(
+        np.iterable(item) and not isinstance(item, str) for item in items
+    )
+    if emission == "categorical" and pd.api.types.infer_dtype(items) == "string":
+        several = _are_sequences(items.dropna(), symbols)
+    if not several:
+        return [items]
+    return [
+        as_series(list(item.upper()) if isinstance(item, str) else item, f"sequence {label}")
+        for label, item in items.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -30,22 +62,7 @@ class Sequences:
         cls, data: Any, emission: Emission, symbols: list[Any] | None = None
     ) -> "Sequences":
         require_choice("emission", emission, ["categorical", "poisson", "normal"])
-        items = data if isinstance(data, list | tuple) else ()
-        several = any(np.iterable(item) and not isinstance(item, str) for item in items) or (
-            emission == "categorical"
-            and any(isinstance(item, str) and len(item) > 20 for item in items)
-        )
-        parts = [
-            as_series(
-                list(part.upper())
-                if isinstance(part, str)
-                else np.squeeze(part, 1)
-                if isinstance(part, np.ndarray) and part.shape[1:] == (1,)
-                else part,
-                f"sequence {k}" if several else "sequence",
-            )
-            for k, part in enumerate(data if several else [data])
-        ]
+        parts = _parts(data, emission, symbols)
         firsts = np.concatenate([np.arange(len(part)) == 0 for part in parts])
         if emission != "categorical":
             kind: Any = "count" if emission == "poisson" else "finite"
@@ -55,7 +72,7 @@ class Sequences:
         for part in parts:
             refuse_rows(part.isna(), part, f"'{part.name}' has missing symbols")
         whole = pd.concat(parts)
-        symbols = symbols or sorted(whole.unique().tolist(), key=str)
+        symbols = symbols or pd.factorize(whole.astype(object), sort=True)[1].tolist()
         if not 1 < len(symbols) <= _MOST_SYMBOLS:
             raise BothwaysError(
                 f"The sequences have {len(symbols)} symbols ({listed(symbols, 4)}); give from 2 to "

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -26,10 +27,14 @@ for _letter, _bases in (ambiguous_dna_values | {"U": "T"} | dict.fromkeys("-?", 
 
 def read(path: FilePath) -> dict[str, str]:
     """The sequences of a FASTA file by name, which is the first word of each header."""
-    text, sequences = read_text(path), {}
-    if ">" not in text:
+    # An indented first header would pass for a comment, and its sequence would be lost.
+    text = re.sub(r"(?m)^[ \t]+>", ">", read_text(path))
+    sequences: dict[str, str] = {}
+    if not re.search("^>", text, re.MULTILINE):
         raise BothwaysError(f"{path} is not FASTA: no line starts with '>'.")
     for record in SeqIO.parse(io.StringIO(text), "fasta-pearson"):
+        if not record.id:
+            raise BothwaysError(f"{path}: sequence {len(sequences) + 1} has no name after its '>'.")
         if record.id in sequences:
             raise BothwaysError(f"{path} has two sequences called {record.id!r}.")
         sequences[record.id] = "".join(str(record.seq).split()).upper()
@@ -38,8 +43,18 @@ def read(path: FilePath) -> dict[str, str]:
 
 def coded(alignment: FilePath | Mapping[str, Any]) -> tuple[list[str], Array]:
     """The taxa, and their letters' codes by (site, taxon)."""
-    given = read(alignment) if isinstance(alignment, str | os.PathLike) else dict(alignment)
-    texts = {str(name): str(text).upper() for name, text in given.items()}
+    given = read(alignment) if isinstance(alignment, str | os.PathLike) else alignment
+    if not hasattr(given, "items"):
+        raise BothwaysError(
+            "'alignment' must be a FASTA file, or a dict from name to sequence; got "
+            f"{type(given).__name__}."
+        )
+    texts = {
+        str(name): "".join(map(str, letters) if np.iterable(letters) else "").upper()
+        for name, letters in given.items()
+    }
+    if len(texts) < len(given):
+        raise BothwaysError("Two of the alignment's sequences have the same name.")
     if not 3 <= len(texts) <= MOST_TAXA:
         raise BothwaysError(
             f"The alignment has {len(texts)} sequences; it needs from 3 to {MOST_TAXA}."
@@ -71,9 +86,10 @@ class Patterns:
 
     @classmethod
     def of(cls, codes: Array) -> "Patterns":
-        distinct, of_site, counts = np.unique(
-            codes, axis=0, return_inverse=True, return_counts=True
-        )
+        # Sorting each site as one string of bytes is far quicker than sorting along an axis.
+        sites = np.ascontiguousarray(codes, np.int8).view(f"V{codes.shape[1]}")
+        _, first, of_site, counts = np.unique(sites, True, True, True)
+        distinct = codes[first]
         if distinct.size > MOST_CELLS:
             raise BothwaysError(
                 f"Taxa times distinct columns is {distinct.size}; the limit is {MOST_CELLS}."

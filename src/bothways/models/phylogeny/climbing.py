@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from bothways.arrays import Array, Seed
-from bothways.errors import require_count
+from bothways.errors import BothwaysError, require_count
 from bothways.models.phylogeny.alignment import Patterns, coded
 from bothways.models.phylogeny.pruning import Partial, Pruning
 from bothways.models.phylogeny.substitution import Substitution
@@ -195,6 +195,8 @@ def search(
     require_count("patience", patience, 0)
     (taxa, codes), rng, climber = coded(alignment), np.random.default_rng(random_seed), _Climber()
     patterns = Patterns.of(codes)
+    if np.all(np.bitwise_and.reduce(codes, axis=1)):
+        raise BothwaysError("No site differs between the sequences, so every tree is as likely.")
     family = Substitution.named(substitution, patterns.frequencies)
     with progress("Searching trees", None, progressbar) as advance, threadpool_limits(1):
         state = Pruning(neighbour_joining(patterns), patterns, family.process(family.start))
@@ -208,8 +210,9 @@ def search(
             if reached > value + _LEAST_GAIN and topology(trial.tree) != topology(state.tree):
                 (state, value), failures = climber.climb(trial), 0
             advance()
-        state, values = tuned(state, family, values)
-        state, values = tuned(state, family, values)
+        # The rates and the branches are fitted in turn, so a second round still gains.
+        for _ in range(2):
+            state, values = tuned(state, family, values)
         # Every branch is weighed against both of its alternatives, however poor they are.
         rivals = {topology(state.tree): state.tree}
         for own, tree in sorted(climber.met.values(), key=lambda pair: -pair[0])[:_MOST_CANDIDATES]:

@@ -1,6 +1,5 @@
 """The PyMC model of branch lengths and substitution rates on one tree."""
 
-import io
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from Bio import Phylo
 
 import bothways as bw
 from bothways.arrays import Array, Seed
@@ -52,14 +50,12 @@ def simulate(
     if (
         len(rates) != 6
         or len(frequencies) != 4
-        or not min(*rates, *frequencies, gamma_shape or 1) > 0
+        or not min(*rates, *frequencies, 1 if gamma_shape is None else gamma_shape) > 0
     ):
         raise BothwaysError("Give six rates, four frequencies and any gamma_shape, all positive.")
-    taxa = [leaf.name for leaf in Phylo.read(io.StringIO(tree), "newick").get_terminals()]
+    nodes, taxa = parse(tree)
     process = Process(np.array(rates, float), np.divide(frequencies, sum(frequencies)), gamma_shape)
-    bases = _evolve(
-        parse(tree, taxa), len(taxa), process, sites, np.random.default_rng(random_seed)
-    )
+    bases = _evolve(nodes, len(taxa), process, sites, np.random.default_rng(random_seed))
     return {
         name: "".join(np.array(list(BASES))[own]) for name, own in zip(taxa, bases.T, strict=True)
     }
@@ -114,24 +110,26 @@ def model(
 ) -> pm.Model:
     """Each branch's ``length`` on a fixed tree, with ``kappa`` or GTR's ``rate``, and ``gamma_shape``.
 
-    ``tree`` is Newick text or a file; by default it is found by :func:`search`, whose other
-    arguments these are. A branch is named by the taxa on its smaller side.
+    ``tree`` is Newick text or a file; by default it is found by :func:`search`, which
+    describes the other arguments. A branch is named by the taxa on its smaller side. GTR's rates are
+    relative to that between G and T.
     """
     taxa, codes = coded(alignment)
     patterns = Patterns.of(codes)
     family = Substitution.named(substitution, patterns.frequencies)
-    nodes = parse(search(alignment, substitution).tree if tree is None else tree, taxa)
+    nodes = parse(search(alignment, substitution).tree if tree is None else tree, taxa)[0]
     with np.errstate(all="ignore"):
         state = Pruning(nodes, patterns, family.process(family.start))
         state.settle(0.1)
         state, start = tuned(state, family, family.start)
     sites = _Sites(nodes, family)
     lengths = np.array([max(state.tree[a][b], 1e-4) for a, b in sites.branches])
-    coords = {"branch": [branch_name(split, taxa) for split in splits(nodes).values()]}
-    with declaring(priors, **coords, **({"pair": PAIRS[:5]} if family.name == "GTR" else {})) as (
-        built,
-        parameter,
-    ):
+    coords: dict[str, Any] = {
+        "branch": [branch_name(split, taxa) for split in splits(nodes).values()]
+    }
+    if family.name == "GTR":
+        coords["pair"] = PAIRS[:5]
+    with declaring(priors, **coords) as (built, parameter):
         length = parameter(
             "length", pm.Exponential.dist(1 / MEAN_LENGTH), "branch", initval=lengths
         )

@@ -1,15 +1,14 @@
 """Reversible models of base substitution, with gamma-distributed rates across sites."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError
-
-type Name = Literal["JC69", "HKY", "GTR"]
 
 PAIRS = ("AC", "AG", "AT", "CG", "CT", "GT")
 _CATEGORIES = 4
@@ -44,6 +43,12 @@ class Process:
         """Transition probabilities by (*lengths, category, from, to), exact for short branches too."""
         changes = np.expm1(np.multiply.outer(lengths, self.exponents))
         return (self.right * changes[..., None, :]) @ self.left + np.eye(4)
+
+
+@lru_cache(64)
+def _process(exchange: tuple, frequencies: tuple, shape: float | None) -> Process:
+    """Kept, because a gradient needs a dozen, and most steps of a fit change only branch lengths."""
+    return Process(np.array(exchange), np.array(frequencies), shape)
 
 
 @dataclass(frozen=True)
@@ -81,4 +86,6 @@ class Substitution:
     def process(self, values: Array) -> Process:
         free = _FREE_RATES[self.name]
         exchange = values[: len(free)] @ free + (1 - free.sum(axis=0))
-        return Process(exchange, self.frequencies, values[-1] if self.gamma else None)
+        return _process(
+            tuple(exchange), tuple(self.frequencies), values[-1] if self.gamma else None
+        )

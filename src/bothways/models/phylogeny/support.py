@@ -11,15 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from bothways.display import as_html, as_text
 from bothways.models.phylogeny.pruning import Pruning
-from bothways.models.phylogeny.trees import (
-    Tree,
-    as_clades,
-    branch_name,
-    edges,
-    newick,
-    splits,
-    topology,
-)
+from bothways.models.phylogeny.trees import Tree, branch_name, edges, newick, splits, topology
 
 MEAN_LENGTH = 0.1
 """Of the exponential prior on each branch."""
@@ -44,52 +36,9 @@ class Search:
 
     def plot(self) -> Any:
         """A Matplotlib figure of the tree. It is unrooted, and drawn from the first taxon."""
-        from bothways.models.canvas import BLUE, canvas, text
+        from bothways.models.phylogeny.drawing import draw_tree
 
-        (drawn, branches), beyond = as_clades(self.nodes, self.taxa), splits(self.nodes)
-        drawn.ladderize()
-        figure, axes = canvas(size=(8, 1.2 + 0.26 * len(self.taxa)))
-        x, y = drawn.depths(), {leaf: float(k) for k, leaf in enumerate(drawn.get_terminals())}
-        for clade in drawn.find_clades(order="postorder"):
-            if not clade.clades:
-                axes.annotate(
-                    text(clade.name),
-                    (x[clade], y[clade]),
-                    (4, 0),
-                    textcoords="offset points",
-                    va="center",
-                    fontsize=9,
-                )
-                continue
-            y[clade] = (y[clade.clades[0]] + y[clade.clades[-1]]) / 2
-            for child in clade.clades:
-                axes.plot(
-                    [x[clade], x[clade], x[child]],
-                    [y[clade], y[child], y[child]],
-                    color="0.2",
-                    linewidth=1,
-                )
-            if clade in branches:
-                row = self.support.loc[branch_name(beyond[branches[clade]], self.taxa)]
-                label = f"{100 * row['bootstrap']:.0f} / {row['posterior']:.2f}"
-                axes.annotate(
-                    label,
-                    (x[clade], y[clade]),
-                    (3, 0),
-                    textcoords="offset points",
-                    va="center",
-                    fontsize=7,
-                    color=BLUE,
-                )
-        axes.set(
-            yticks=[],
-            xlabel="substitutions per site",
-            xlim=(None, 1.25 * max(x.values())),
-            ylim=(len(self.taxa) - 0.5, -0.5),
-        )
-        axes.set_title("bootstrap % / posterior probability", fontsize=10, color=BLUE)
-        axes.spines["left"].set_visible(False)
-        return figure
+        return draw_tree(self.nodes, self.taxa, self.support)
 
     def _headline(self) -> list[str]:
         values = "".join(f", {name} {value:.4g}" for name, value in self.parameters.items())

@@ -12,7 +12,6 @@ import numpy as np
 from Bio import Phylo
 from Bio.Phylo.BaseTree import Clade
 from Bio.Phylo.NewickIO import NewickError
-from Bio.Phylo.TreeConstruction import DistanceMatrix, DistanceTreeConstructor
 
 from bothways.errors import BothwaysError, listed
 from bothways.models.phylogeny.alignment import Patterns
@@ -76,22 +75,25 @@ def _from_clades(root: Clade, taxa: list[str]) -> Tree:
     return tree
 
 
-def parse(source: Any, taxa: list[str]) -> Tree:
-    """A tree from Newick text, or from a file that holds it."""
-    is_text = isinstance(source, str) and source.lstrip().startswith("(")
+def parse(source: Any, taxa: list[str] | None = None) -> tuple[Tree, list[str]]:
+    """A tree and its taxa, from Newick text or a file. Given ``taxa``, it must have just those."""
     if not isinstance(source, str | os.PathLike):
         raise BothwaysError(f"'tree' must be Newick text or a file; got {type(source).__name__}.")
+    is_text = isinstance(source, str) and source.lstrip().startswith(("(", "[&"))
     try:
         root = Phylo.read(io.StringIO(str(source) if is_text else read_text(source)), "newick").root
     except (NewickError, ValueError) as error:
-        raise BothwaysError(f"'tree' is not one Newick tree: {error}.") from error
+        raise BothwaysError(f"'tree' is not one Newick tree: {str(error).rstrip('.')}.") from error
     names = [str(leaf.name) for leaf in root.get_terminals()]
+    taxa = taxa or list(dict.fromkeys(names))
     if sorted(names) != sorted(taxa):
         odd = sorted(set(names) ^ set(taxa)) or sorted(
             {name for name in names if names.count(name) > 1}
         )
         raise BothwaysError(f"The tree must name each sequence once; it differs in {listed(odd)}.")
-    return _from_clades(root, taxa)
+    if len(taxa) < 2:
+        raise BothwaysError("'tree' needs at least two taxa.")
+    return _from_clades(root, taxa), taxa
 
 
 def as_clades(tree: Tree, taxa: list[str]) -> tuple[Any, dict[Clade, Edge]]:
@@ -122,6 +124,18 @@ def neighbour_joining(patterns: Patterns) -> Tree:
         / np.maximum((known * patterns.counts) @ known.T, 1)
     )
     distances = -0.75 * np.log(np.maximum((4 * same - 1) / 3, 0.02))
-    names = list(map(str, range(len(same))))
-    lower = [[*row[:k].tolist(), 0.0] for k, row in enumerate(distances)]
-    return _from_clades(DistanceTreeConstructor().nj(DistanceMatrix(names, lower)).root, names)
+    np.fill_diagonal(distances, 0)
+    # Biopython's version is cubic in plain Python, which is too slow for hundreds of taxa.
+    clades = [Clade(name=str(taxon)) for taxon in range(len(same))]
+    while (left := len(clades)) > 2:
+        remoteness = distances.sum(axis=1) / (left - 2)
+        scores = distances - remoteness - remoteness[:, None]
+        np.fill_diagonal(scores, np.inf)
+        i, j = sorted(np.unravel_index(scores.argmin(), scores.shape))
+        clades[i].branch_length = (distances[i, j] + remoteness[i] - remoteness[j]) / 2
+        clades[j].branch_length = distances[i, j] - clades[i].branch_length
+        clades[i] = Clade(clades=[clades[i], clades.pop(j)])
+        distances[i] = distances[:, i] = (distances[i] + distances[j] - distances[i, j]) / 2
+        distances = np.delete(np.delete(distances, j, 0), j, 1)
+    clades[0].branch_length = clades[1].branch_length = distances[0, 1] / 2
+    return _from_clades(Clade(clades=clades), list(map(str, range(len(same)))))

@@ -1,8 +1,9 @@
-"""Emission tomography: Poisson counts along lines of response through an image."""
+"""The PyMC model of an image's activity. MLEM is a step along its own gradient."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.sparse
 import pytensor.tensor as pt
@@ -11,50 +12,35 @@ from scipy import sparse
 import bothways as bw
 from bothways.arrays import Array
 from bothways.errors import BothwaysError, listed, require_count
-from bothways.models.inputs import vector
+from bothways.models.inputs import Kind, vector
 from bothways.models.kernel import observe, sparse_constant
+from bothways.models.pet.geometry import projector
 from bothways.models.priors import Priors, declaring
 
-MOST_SIZE = 512
 MOST_FOR_NUTS = 400
 """With more pixels, the default posterior is the Laplace approximation."""
 
 
-def projector(size: int, angles: int, bins: int | None = None) -> sparse.csr_array:
-    """The length of each parallel line inside each pixel of a square image.
+def _by_line(values: Any, name: str, kind: Kind) -> Array:
+    """In one column, with errors that point into a sinogram by angle and bin."""
+    cells = np.asarray(values, object if isinstance(values, list) else None)
+    if cells.ndim != 2:
+        return vector(cells.ravel(), name, kind)
+    places = pd.MultiIndex.from_product(map(range, cells.shape))
+    return vector(pd.Series(cells.ravel(), places), name, kind)
 
-    Rows are lines, angle by angle over half a turn, one pixel apart. Columns are pixels, row by row
-    from the top. At angle 0 the lines are vertical. By default the bins span the diagonal.
-    """
-    bins = size + 2 * int(np.ceil(0.21 * size)) if bins is None else bins
-    for name, value in (("size", size), ("angles", angles), ("bins", bins)):
-        require_count(name, value)
-    if size > MOST_SIZE or size**2 * angles > 2e8:
-        raise BothwaysError(
-            f"{size} by {size} pixels at {angles} angles is too many; the limits are {MOST_SIZE} "
-            f"and 2e8 in all."
-        )
-    centres, pixels, blocks = (
-        np.arange(size) - (size - 1) / 2,
-        np.tile(np.arange(size**2, dtype=np.int32), 2),
-        [],
-    )
-    for angle in np.pi * np.arange(angles) / angles:
-        along = (np.cos(angle) * centres - np.sin(angle) * centres[:, None]).ravel() + (
-            bins - 1
-        ) / 2
-        narrow, wide = sorted([max(abs(np.cos(angle)), 1e-6), max(abs(np.sin(angle)), 1e-6)])
-        near = np.floor(along) + np.array([[0], [1]])
-        # A square's shadow is a trapezium.
-        lengths = np.clip(((wide + narrow) / 2 - np.abs(near - along)) / narrow, 0, 1) / wide
-        kept = ((lengths > 1e-6) & (near >= 0) & (near < bins)).ravel()
-        places = near.ravel()[kept].astype(np.int32), pixels[kept]
-        blocks.append(sparse.csr_array((lengths.ravel()[kept], places), (bins, size**2)))
-    return sparse.vstack(blocks, "csr")
+
+def _image_shape(shape: Any) -> tuple[int, int]:
+    sides = (shape, shape) if np.ndim(shape) == 0 else tuple(shape)
+    if len(sides) != 2:
+        raise BothwaysError(f"shape is {shape!r}; give the image's side, or its rows and columns.")
+    for side in sides:
+        require_count("shape", side)
+    return int(sides[0]), int(sides[1])
 
 
 def _system(matrix: Any, counts: Any, shape: Any) -> tuple[sparse.csr_array, tuple[int, int]]:
-    shape = (shape, shape) if isinstance(shape, int) else shape
+    shape = None if shape is None else _image_shape(shape)
     if matrix is None:
         if np.ndim(counts) != 2 or not shape or shape[0] != shape[1]:
             raise BothwaysError(
@@ -62,6 +48,8 @@ def _system(matrix: Any, counts: Any, shape: Any) -> tuple[sparse.csr_array, tup
                 "as shape."
             )
         return projector(shape[0], *np.shape(counts)), shape
+    if np.ndim(matrix) != 2:
+        raise BothwaysError("'matrix' needs a row for each line and a column for each pixel.")
     matrix = sparse.csr_array(matrix, dtype=float)
     if (bad := ~(np.isfinite(matrix.data) & (matrix.data >= 0))).any():
         raise BothwaysError(
@@ -101,13 +89,18 @@ def model(
     roughness
         The prior's scale for the log ratio of neighbouring pixels. Smaller is smoother.
     """
-    seen = vector(np.ravel(counts), "counts", "count")
+    seen = _by_line(counts, "counts", "count")
     matrix, shape = _system(matrix, counts, shape)
-    extra = vector(np.ravel(background), "background", "non-negative")
-    if len(extra) not in (1, len(seen)) or not roughness > 0 or not seen.any():
+    extra = _by_line(background, "background", "non-negative")
+    if extra.size > 1 and np.shape(background) not in (np.shape(counts), seen.shape):
         raise BothwaysError(
-            "Give some counts above 0, a positive roughness, and one background or one for each line."
+            f"'background' has shape {np.shape(background)}; give one number, or one for each of "
+            f"the counts, whose shape is {np.shape(counts)}."
         )
+    if not roughness > 0:
+        raise BothwaysError(f"roughness is {roughness!r}; give a positive number.")
+    if not seen.any():
+        raise BothwaysError("'counts' is zero on every line.")
     crossing, sensitivity = (matrix.sum(axis=1) > 0) | (extra > 0), matrix.sum(axis=0)
     if seen[~crossing].any():
         raise BothwaysError(
@@ -152,20 +145,3 @@ def model(
             "counts", seen[crossing], [expected], logp, lambda rng, expected: rng.poisson(expected)
         )
     return built
-
-
-def phantom(size: int) -> Array:
-    """A made-up head with a bright rim, two cold regions and a hot spot, for simulations."""
-    x = np.linspace(-1, 1, 4 * size, endpoint=False) + 1 / (4 * size)
-    ellipses = [
-        (0, 0, 0.72, 0.9, 3),
-        (0, 0, 0.6, 0.78, -2),
-        (-0.24, -0.1, 0.14, 0.32, -0.8),
-        (0.24, -0.1, 0.12, 0.26, -0.8),
-        (0.1, 0.45, 0.15, 0.15, 3),
-    ]
-    fine = sum(
-        level * (((x - a) / wide) ** 2 + ((x[:, None] - b) / tall) ** 2 < 1)
-        for a, b, wide, tall, level in ellipses
-    )
-    return np.reshape(fine, (size, 4, size, 4)).mean(axis=(1, 3))
