@@ -41,7 +41,7 @@ axes.axhspan(
 )
 axes.axhspan(*common.interval("parallax").values, color=ORANGE, alpha=0.7, label="one distance")
 axes.set(xlabel="stars, most precise first", ylabel="parallax (mas)")
-axes.legend(frameon=False, title="95% interval of the mean")
+figure.legend(loc="outside upper center", ncols=2, frameon=False, title="95% interval of the mean")
 story.tell(
     "A cluster has depth",
     result.test(scatter=0),

@@ -18,8 +18,13 @@ hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
 origin = "Hours between failures of one aircraft's air conditioning (Proschan 1963)."
 table = story.table(pd.DataFrame({"time": hours, "failed": 1}), origin)
 time, failed = table["time"], table["failed"]
+model = exponential(time, failed)
+if not failed.any():
+    raise bw.BothwaysError(
+        "No item failed, so the MLE of the rate is 0. This story needs a failure."
+    )
 
-result = story.compare(exponential(time, failed))
+result = story.compare(model)
 rate, grid = result.summary().loc["rate"], np.linspace(0, time.max(), 200)
 figure, axes = canvas(size=(6, 3.4))
 stats.ecdf(stats.CensoredData.right_censored(time, failed == 0)).sf.plot(
@@ -32,7 +37,7 @@ axes.fill_between(
     alpha=0.2,
     label="95% credible",
 )
-axes.set(xlabel="time", ylabel="share still working")
+axes.set(xlabel="time", ylabel="share still working", xlim=(0, 1.03 * time.max()))
 axes.legend(frameon=False)
 story.tell(
     "Failures over total time",
@@ -48,7 +53,7 @@ story.tell(
     result.test(rate=story.options.rate),
 )
 
-stop, step = time.quantile(0.7), time.mean() / 10
+stop, step = max(time.quantile(0.7), time[failed == 1].min()), time.mean() / 10
 ended = failed.astype(bool) & (time <= stop)
 fits = {
     "all the data": result.mle,
@@ -61,7 +66,9 @@ means = pd.DataFrame(
         for name, fit in fits.items()
     }
 ).T
-checks = bw.mle(geometric(np.floor(time / step) + 1, failed))
+# A failure is found at the next check, and a survivor counts only the checks that it has passed.
+counted = np.floor(time / step) + failed
+checks = bw.mle(geometric(counted[counted > 0], failed[counted > 0]))
 story.tell(
     "Censoring, and counting in steps",
     f"""If the test stops at time {stop:.4g}, the survivors still add their time, and the mean lifetime

@@ -25,11 +25,13 @@ data = story.table(
 data = data[story.options.columns]
 
 choice = mixture.choose(data, range(1, 5))
-count = max(int(choice["bic"].idxmin()), 2)
+preferred = int(choice["best"].idxmax())
+count = max(preferred, 2)
 story.tell(
     "How many groups?",
     """The likelihood always rises with another component, and has spikes where one shrinks onto a few
-    points. Each row is the best proper maximum, and BIC charges for the extra parameters.""",
+    points. Each row is the best proper maximum found, and BIC charges for the extra parameters.""",
+    f"BIC prefers {preferred}. What follows uses {count}.",
     table=choice,
 )
 

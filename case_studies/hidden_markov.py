@@ -43,7 +43,7 @@ if truth is not None:
     )
 states.set(xlabel="position in the first sequence")
 figure.legend(loc="outside upper center", ncols=3, frameon=False)
-climb.plot(path["loglik"][1:], "o-", markersize=3)
+climb.plot(path["step"][1:], path["loglik"][1:], "o-", markersize=3)
 climb.axhline(result.mle.loglik, color=BLACK, linestyle=":")
 climb.set(xlabel="Baum-Welch step", ylabel="log-likelihood")
 story.tell(

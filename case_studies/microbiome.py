@@ -26,9 +26,8 @@ result = story.compare(dirichlet_multinomial(counts))
 shares, estimate = counts.div(counts.sum(axis=1), axis=0), result.mle.estimate["alpha"].values
 figure, axes = canvas(size=(6.5, 1.4 + 0.5 * len(estimate)))
 places = np.arange(len(estimate))
-axes.plot(shares.T, places[:, None] + rng.uniform(-0.15, 0.15, shares.T.shape), ".", color=GREY)[
-    0
-].set_label("samples")
+heights = places + rng.uniform(-0.15, 0.15, shares.shape)
+axes.plot(shares.to_numpy().ravel(), heights.ravel(), ".", color=GREY, label="samples")
 axes.hlines(
     places,
     *stats.beta.interval(0.9, estimate, estimate.sum() - estimate),
@@ -43,18 +42,20 @@ story.tell(
     "How much do guts differ?",
     f"""Each gut has its own shares, drawn from a Dirichlet. The precision, the sum of alpha, says how
     alike they are: {estimate.sum():.3g} by the MLE, and {result.summary().loc["precision", "mean"]:.3g}
-    by the posterior mean, which the likelihood's long upper tail pulls up.""",
+    by the posterior mean. The prior is nearly flat in the log of each alpha. One flat in alpha itself
+    would inflate their sum, the more so the more taxa there are.""",
     figure=figure,
 )
 
 try:
     verdict = bw.mle(dirichlet(shares)).message
 except bw.BothwaysError as error:
-    verdict = f"A plain Dirichlet is refused: {error}"
-patched = {
-    f"zeros set to {small:g}": bw.mle(dirichlet(shares.clip(lower=small))).estimate["alpha"].values
-    for small in (1e-3, 1e-8)
-}
+    verdict = f"The shares alone are refused. {error}"
+patched = {}
+for small in (1e-3, 1e-8):
+    filled = shares.mask(shares == 0, small)
+    fit = bw.mle(dirichlet(filled.div(filled.sum(axis=1), axis=0)))
+    patched[f"zeros set to {small:g}"] = fit.estimate["alpha"].values
 story.tell(
     "Zeros",
     verdict,

@@ -34,23 +34,22 @@ axes.legend(frameon=False)
 story.tell(
     "Most probable is not expected",
     f"""A tube grows if it gets at least one cell. The "most probable number" is the MLE,
-    {row["mle"]:.4g}. So few tubes leave a long upper tail, and the posterior
-    mean is {row["mean"]:.4g}.""",
+    {row["mle"]:.4g} per unit of amount. A few tubes leave a long upper tail, so the posterior mean,
+    {row["mean"]:.4g}, lies above the posterior's peak, {row["mode"]:.4g}.""",
     figure=figure,
 )
 
-extremes = {
-    name: bw.compare(most_probable_number(own, tubes, amount), **story.sampling)
-    .summary()
-    .loc["concentration"]
-    for name, own in (("none grew", 0 * tubes), ("all grew", tubes))
-}
+# With no tube or every tube, the likelihood is a cliff, and the sampler needs short steps.
+careful, extremes = story.sampling | {"target_accept": 0.99}, {}
+for name, own in (("none grew", 0 * tubes), ("all grew", tubes)):
+    extreme = bw.compare(most_probable_number(own, tubes, amount), **careful)
+    extremes[name] = extreme.summary().loc["concentration"]
 story.tell(
     "None, or all",
     """If no tube grows the MLE is 0, and if all do it is infinite. Each still has a one-sided
     interval. In the second case the posterior's upper end is the prior's alone: dilute further.""",
     table=pd.DataFrame(extremes)
-    .T[["status", "mle", "mle_lower", "mle_upper", "mean", "post_upper", "reading"]]
+    .T[["status", "mle", "mle_lower", "mle_upper", "post_lower", "post_upper", "reading"]]
     .infer_objects(),
 )
 story.finish(result)

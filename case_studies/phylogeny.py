@@ -27,7 +27,7 @@ story.tell(
     f"""Neighbour joining gives a first tree, and NNI and SPR moves improve it to a log-likelihood of
     {found.loglik:.2f}. Bootstrap support is how often a branch would win in resampled sites. Posterior
     probability is the belief in it, if the model is right, and is usually the bolder. Both are over
-    the {len(found.candidates)} best trees met.""",
+    {len(found.candidates)} candidates: the best trees met, and the best one's neighbours.""",
     table=found.support,
     figure=found.plot(),
 )

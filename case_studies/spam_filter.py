@@ -42,7 +42,8 @@ axes.set(xlabel="e-mails, from least to most suspect", ylabel="probability of sp
 axes.legend(frameon=False, loc="center left", markerscale=2)
 story.tell(
     "Predictions",
-    "Each e-mail's probability of being spam, both ways.",
+    """The probability of being spam, both ways: for the first five e-mails in the table, and for all
+    in the picture. The band is widest for those with a rare word.""",
     table=predicted.head(),
     figure=figure,
 )

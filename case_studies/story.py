@@ -64,7 +64,10 @@ class Story:
         ]
         text = [" ".join(part.split()) for own in parts for part in own]
         print(
-            f"\n{heading}", "-" * len(heading), *(textwrap.fill(own, 100) for own in text), sep="\n"
+            f"\n{heading}",
+            "-" * len(heading),
+            *(textwrap.fill(own, 100, break_on_hyphens=False) for own in text),
+            sep="\n",
         )
         if table is not None:
             print(f"\n{as_text([], table)}")

@@ -33,9 +33,10 @@ bound = np.sqrt(24 / (n * (n**2 - 1))) * best["sigma"] / (2 * np.pi * best["gain
 story.tell(
     "One peak among dozens",
     f"""A climb from a poor start ends on a side lobe, so the search starts from a fine periodogram.
-    The frequency's standard error is {float(result.mle.se["frequency"]):.3g}, against a Cramér-Rao
-    bound of {bound:.3g}, the least that any unbiased estimate can have in white noise. Where one peak
-    stands this clear, the posterior agrees: its sd is {result.summary().loc["frequency", "sd"]:.3g}.""",
+    No unbiased estimate of the frequency can vary less, over repeated samples, than the Cramér-Rao
+    bound, here about {bound:.3g}. The standard error, {float(result.mle.se["frequency"]):.3g}, comes
+    from the curve of this one sample's peak, and may fall on either side of it. Where one peak stands
+    this clear, the posterior agrees: its sd is {result.summary().loc["frequency", "sd"]:.3g}.""",
     figure=figure,
 )
 

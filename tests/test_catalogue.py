@@ -185,6 +185,32 @@ def test_periodogram_is_lomb_and_scargles_in_any_unit(unit, jitter):
     assert grid[power.argmax()] * unit == pytest.approx(1 / np.pi, abs=0.002)
 
 
+@pytest.mark.parametrize(("parts", "precision"), [(40, 20), (5, 5000)])
+def test_default_prior_leaves_the_precision_to_the_data(parts, precision):
+    shares = np.random.default_rng(0).dirichlet(np.full(parts, precision / parts), 10)
+    model = models.dirichlet(shares)
+    fit, draws = bw.mle(model), bw.posterior(model, draws=200, chains=2, random_seed=1)
+    gap = draws["posterior"]["precision"].mean() - fit.estimate["precision"]
+    assert abs(gap) < 0.8 * fit.se["precision"]
+
+
+@pytest.mark.parametrize("size", [0.01, 3, 900, 3000])
+def test_overdispersed_counts_match_scipy(size):
+    counts, alpha = np.array([[5, 0, 300], [2, 7, 90]]), size * np.array([1, 0.5, 2])
+    logp = models.dirichlet_multinomial(counts).compile_logp(sum=False, mode="FAST_COMPILE")
+    wanted = stats.dirichlet_multinomial.logpmf(counts, alpha, counts.sum(axis=1))
+    assert_allclose(logp({"alpha_log__": np.log(alpha)})[1], wanted, rtol=1e-9)
+
+
+def test_counts_with_no_overdispersion_reach_the_multinomial():
+    counts = np.array([[20, 31, 49], [22, 28, 50], [18, 30, 52], [21, 33, 46]])
+    fit, shares = bw.mle(models.dirichlet_multinomial(counts)), counts.sum(axis=0) / 400
+    assert fit.loglik == pytest.approx(stats.multinomial.logpmf(counts, 100, shares).sum())
+    assert_allclose(fit.estimate["share"], shares, rtol=1e-4)
+    lower, upper = fit.interval("alpha").values[0]
+    assert 1 < lower < 1000 and upper == np.inf
+
+
 def test_angles_across_the_cut():
     result = bw.compare(
         models.von_mises([170, -175, 178, -168, 175, -179], degrees=True), random_seed=1

@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 
 from bothways.arrays import Array
 from bothways.errors import BothwaysError
 from bothways.models.inputs import Kind, as_frame, matrix, refuse_rows
+from bothways.models.kernel import observe
 from bothways.models.priors import Parameters, Priors, declaring
 
 _ROUNDING = 0.02
+_LARGE_ALPHA = 1e3
 
 
 def _parts(table: Any, name: str, kind: Kind) -> tuple[Array, list[str], pd.Series]:
@@ -23,9 +26,15 @@ def _parts(table: Any, name: str, kind: Kind) -> tuple[Array, list[str], pd.Seri
     return values, labels, pd.Series(values.sum(axis=1), as_frame(table, name).index)
 
 
-def _alpha(parameter: Parameters) -> Any:
-    start = np.ones(len(parameter.model.coords["part"]))
-    alpha = parameter("alpha", pm.HalfCauchy.dist(10), "part", initval=start)
+def _alpha(parameter: Parameters, values: Array) -> Any:
+    shares = values / values.sum(axis=1, keepdims=True)
+    means, spread = shares.mean(axis=0), shares.var(axis=0).sum()
+    # The precision by moments, shared equally. Counts may vary less than any Dirichlet would.
+    precision = means @ (1 - means) / spread - 1 if spread > 1e-20 else values.sum()
+    usual = max(precision, 0.1) / len(means)
+    # Wide on the log scale: a prior that is flat in each alpha inflates the sum of many.
+    prior = pm.LogNormal.dist(np.log(usual), 2.5)
+    alpha = parameter("alpha", prior, "part", initval=np.full(len(means), usual))
     pm.Deterministic("share", alpha / pm.Deterministic("precision", alpha.sum()), dims="part")
     return alpha
 
@@ -53,14 +62,40 @@ def dirichlet(proportions: Any, *, priors: Priors = None) -> pm.Model:
             "Every row of 'proportions' is the same, so the precision would be infinite."
         )
     with declaring(priors, part=labels) as (model, parameter):
-        pm.Dirichlet("proportions", _alpha(parameter), observed=shares)
+        pm.Dirichlet("proportions", _alpha(parameter, shares), observed=shares)
     return model
+
+
+def _clumping(alpha: Any, count: Any) -> Any:
+    """log Γ(alpha + count) - log Γ(alpha) - count log alpha, which tends to 0 as alpha grows.
+
+    Counts that vary no more than a multinomial's send alpha to infinity. There the gamma functions
+    cancel to noise, which passes for a higher likelihood, so Stirling's series takes over.
+    """
+    small, large = pt.minimum(alpha, 2 * _LARGE_ALPHA), pt.maximum(alpha, _LARGE_ALPHA / 2)
+    direct = pt.gammaln(small + count) - pt.gammaln(small) - count * pt.log(small)
+    series = (large + count - 0.5) * pt.log1p(count / large) - count
+    return pt.switch(alpha < _LARGE_ALPHA, direct, series + (1 / (large + count) - 1 / large) / 12)
+
+
+def _counts_logp(counts: Any, alpha: Any) -> Any:
+    """The multinomial's log probability of each row, and the Dirichlet's correction to it."""
+    counts = counts.astype("float64")
+    totals, precision = counts.sum(axis=-1), alpha.sum()
+    # A part with no count adds nothing, even where its alpha is 0.
+    own = pt.switch(counts > 0, alpha, 1.0)
+    parts = counts * pt.log(own / precision) - pt.gammaln(counts + 1) + _clumping(own, counts)
+    return pt.gammaln(totals + 1) + parts.sum(axis=-1) - _clumping(precision, totals)
 
 
 def dirichlet_multinomial(counts: Any, *, priors: Priors = None) -> pm.Model:
     """As :func:`dirichlet`, for a row of counts from each sample. Zeros are welcome."""
     values, labels, totals = _parts(counts, "counts", "count")
     refuse_rows(totals == 0, totals, "Each sample needs a count above 0")
+
+    def draw(rng: np.random.Generator, alpha: Array) -> Array:
+        return rng.multinomial(values.sum(axis=1), rng.dirichlet(alpha, len(values)))
+
     with declaring(priors, part=labels) as (model, parameter):
-        pm.DirichletMultinomial("counts", values.sum(axis=1), _alpha(parameter), observed=values)
+        observe("counts", values, [_alpha(parameter, values)], _counts_logp, draw)
     return model

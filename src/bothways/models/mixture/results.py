@@ -48,9 +48,10 @@ def choose(
 
     The likelihood-ratio statistic between them is not chi-square, so it is not offered.
     """
-    if not np.iterable(components):
+    counts = list(components) if np.iterable(components) else []
+    if not counts:
         raise BothwaysError(f"components is {components!r}; give several, such as range(1, 6).")
-    fits = {count: bw.mle(model(data, count), progressbar=progressbar) for count in components}
+    fits = {count: bw.mle(model(data, count), progressbar=progressbar) for count in counts}
     rows = {
         count: [fit.loglik, fit.df, fit.aic, fit.bic, str(fit.status)]
         for count, fit in fits.items()
