@@ -13,6 +13,7 @@ import numpy as np
 import pytensor
 import pytensor.scalar as ps
 from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.scalar.loop import ScalarLoop
@@ -90,13 +91,16 @@ def node_function(node: Apply) -> Callable[..., Sequence[Any]]:
     return perform
 
 
+def _draws(node: Apply) -> bool:
+    return any(isinstance(variable.type, RandomGeneratorType) for variable in node.inputs)
+
+
 def _compile_alone(node: Apply) -> Callable[..., Sequence[Any]]:
     # A loop in a density runs too often for Python; one that draws numbers does not repay Numba.
-    draws = any(isinstance(variable.type, RandomGeneratorType) for variable in node.inputs)
     inputs = [variable.type() for variable in node.inputs]
     outputs = node.op.make_node(*inputs).outputs
     return pytensor.function(
-        inputs, outputs, mode="FAST_COMPILE" if draws else "NUMBA", on_unused_input="ignore"
+        inputs, outputs, mode="FAST_COMPILE" if _draws(node) else "NUMBA", on_unused_input="ignore"
     )
 
 
@@ -147,8 +151,19 @@ class _Translation:
             return f"np.True_ if {checks} else np.False_"
         return None
 
+    def _inline(self, node: Apply) -> None:
+        """Write out an operation such as logsumexp, so that it shares work with its derivative."""
+        results = inline_ofg_node(node)
+        for inner in toposort(results, blockers=node.inputs):
+            self.add(inner)
+        for output, result in zip(node.outputs, results, strict=True):
+            self._arrays.setdefault(output, self.array(result))
+
     def add(self, node: Apply) -> None:
         output, listing = node.outputs[0], self.listing
+        if isinstance(node.op, OpFromGraph) and not _draws(node):
+            self._inline(node)
+            return
         if len(node.outputs) == 1 and node.inputs and (source := self._as_operand(node)):
             name, ndim = listing.let(source), getattr(output, "ndim", 0)
             if not all(map(is_single, node.inputs)):

@@ -22,6 +22,7 @@ type Data = Mapping[Variable, Any]
 
 _NOT_FOR_NUMPY = ["fusion", "inplace", "BlasOpt", "cxx_only", "scan"]
 _NODES_IN_A_LOOP = 1000
+_ROWS_THAT_OUTGROW_THE_HEAP = 10_000
 
 
 def is_loop(node: Apply) -> bool:
@@ -44,6 +45,14 @@ def rewritten(outputs: Sequence[Variable], *include: str) -> list[Variable]:
     with graph_work():
         _rewriter(include).rewrite(fgraph)
     return list(fgraph.outputs)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving temporary arrays back to the system after every evaluation.
+
+    It keeps twice the size of the largest block yet freed, if that is under 32 MiB.
+    """
+    np.empty(33_000_000, np.uint8)
 
 
 class Program:
@@ -72,6 +81,8 @@ class Program:
             self._run = interpret([*self.inputs, *self._fixed], self._outputs)
         self._compiled: dict[str, Callable[..., Any]] = {}
         self._bind({})
+        if self.n_rows > _ROWS_THAT_OUTGROW_THE_HEAP:
+            _keep_freed_memory()
 
     def _bind(self, changes: Data) -> None:
         with np.errstate(all="ignore"):

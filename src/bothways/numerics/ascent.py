@@ -33,7 +33,7 @@ class Summit:
 
 
 def _line_search(
-    objective: Objective, x: Array, value: float, direction: Array, slope: float
+    objective: Objective, x: Array, value: float, direction: Array, slope: float, wary: bool
 ) -> tuple[float, float, Array] | None:
     """A step that meets the weak Wolfe conditions, which suit corners as well as smooth hills."""
     space = objective.space
@@ -42,14 +42,15 @@ def _line_search(
     reach = np.max(np.abs(direction) / allowed, where=space.logarithmic, initial=1e-300)
     longest = 1 / reach
     low, high, length = 0.0, np.inf, min(1.0, longest)
-    best = None
+    best, met_noise = None, False
     for _ in range(40):
         trial, gradient = objective.evaluate(x + length * direction)
-        if trial > value + 1e-4 * length * slope and not is_noisy(
-            objective, x + length * direction, x
-        ):
+        rises = trial > value + 1e-4 * length * slope
+        noisy = rises and wary and is_noisy(objective, x + length * direction, x)
+        met_noise |= noisy
+        if rises and not noisy:
             low, best = length, (length, trial, gradient)
-            if gradient @ direction < 0.9 * slope or length >= longest:
+            if gradient @ direction < 0.9 * slope or length >= longest or met_noise:
                 break
             length = min(4 * length, longest) if high == np.inf else (low + high) / 2
         else:
@@ -71,6 +72,17 @@ def _line_search(
 
 
 def quasi_newton(objective: Objective, start: Summit, iterations: int, tolerance: float) -> Summit:
+    """BFGS steps that do not end where rounding spoils the objective."""
+    # Testing every step for that costs more than the steps do, and is seldom needed.
+    summit = _bfgs(objective, start, iterations, tolerance, wary=False)
+    if is_noisy(objective, summit.x, start.x):
+        return _bfgs(objective, start, iterations, tolerance, wary=True)
+    return summit
+
+
+def _bfgs(
+    objective: Objective, start: Summit, iterations: int, tolerance: float, wary: bool
+) -> Summit:
     x, value, gradient, basis = start.x, start.value, start.gradient, start.basis
     outcome = Outcome.EXHAUSTED
     for _ in range(iterations):
@@ -80,7 +92,9 @@ def quasi_newton(objective: Objective, start: Summit, iterations: int, tolerance
             outcome = Outcome.CONVERGED
             break
         direction = basis @ score
-        found = _line_search(objective, x, value, direction, slope) if slope < np.inf else None
+        found = (
+            _line_search(objective, x, value, direction, slope, wary) if slope < np.inf else None
+        )
         if found is None:
             outcome = Outcome.STALLED
             break
