@@ -35,7 +35,7 @@ class BothTests(RatioTest):
         )
         return (
             f"{super().__repr__()}\nBayes factor: {odds} to 1 {favoured} {self.hypothesis} "
-            f"(by {self.bayes_method}, within about {100 * self.log_bayes_factor_error:.2g}%)"
+            f"(by {self.bayes_method}, within about {max(100 * self.log_bayes_factor_error, 0.01):.2g}%)"
         )
 
 

@@ -15,7 +15,7 @@ from bothways.likelihood.status import Status
 DOMINATE, MATTERS = "the data dominate", "the prior matters"
 CONFLICT, ONLY_PRIOR = "prior and data conflict", "only the prior identifies this"
 
-_CONFLICT_BELOW = 0.01
+_CONFLICT_BELOW, _MATTERS_BELOW_CONTRACTION = 0.01, 0.5
 _MATTERS_FROM_SHARE, _MATTERS_FROM_PULL, _MATTERS_FROM_PSENSE = 0.1, 0.25, 0.05
 
 
@@ -79,6 +79,9 @@ def reading(row: pd.Series) -> str:
         return ONLY_PRIOR
     if row["conflict_p"] < _CONFLICT_BELOW:
         return CONFLICT
+    # A flat prior has no pull and no curvature, yet its range may be most of what is known.
+    if row["contraction"] < _MATTERS_BELOW_CONTRACTION:
+        return MATTERS
     if np.isnan(row["prior_share"]) or np.isnan(row["prior_pull"]):
         return MATTERS if row["psense_prior"] >= _MATTERS_FROM_PSENSE else DOMINATE
     weighty = row["prior_share"] >= _MATTERS_FROM_SHARE and row["psense_prior"] > 0

@@ -54,6 +54,10 @@ def is_positive(model: pm.Model, variable: Variable) -> bool:
     return getattr(transform_of(model, variable), "name", None) == "log"
 
 
+def is_simplex(model: pm.Model, variable: Variable) -> bool:
+    return getattr(transform_of(model, variable), "name", None) == "simplex"
+
+
 def steps_of(transform: Any) -> list[Any]:
     return getattr(transform, "transform_list", [transform] if transform else [])
 

@@ -197,7 +197,7 @@ def read_off(flat: Flattened, objective: Objective, peak: Peak) -> Estimates:
             # A single maximum that is too flat, or too sharp, for its curvature to mean anything.
             rank, basis = len(x), basis[:, :0]
         values = np.where(settled, values, limits)
-        runs_off = np.isinf(limits[flat.principal]).any()
+        runs_off = np.isinf(limits[flat.principal & ~settled]).any()
         status[~settled] = Status.UNBOUNDED if runs_off else Status.BOUNDARY
     status[np.isnan(values)] = Status.UNIDENTIFIED
     status[np.isinf(values)] = Status.UNBOUNDED

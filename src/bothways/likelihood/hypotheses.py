@@ -14,10 +14,10 @@ from bothways.likelihood.intervals import profile_of
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.solve import Solution
 from bothways.numerics.ascent import Outcome
-from bothways.numerics.constraint import hold
+from bothways.numerics.constraint import Quantity, hold
 from bothways.numerics.objective import Objective, moved, rounding_noise
 from bothways.numerics.peak import ascend
-from bothways.numerics.profile import FAR
+from bothways.numerics.profile import FAR, Profile
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,14 @@ def null_from(solution: Solution, fixed: dict[Element, float]) -> Null:
     return Null(coordinates, others, ", ".join(f"{e.label} = {v:g}" for e, v in fixed.items()))
 
 
-def _scales(solution: Solution, null: Null) -> Array:
+def _targets(solution: Solution, null: Null) -> tuple[list[Quantity], Array, Array]:
+    """The quantities to hold, where to hold them, and a moderate change in each."""
     profiles = [profile_of(solution, element) for element in null.others]
-    gaps = [
-        abs(p.origin.position - v) / 3 for p, v in zip(profiles, null.others.values(), strict=True)
-    ]
-    return np.maximum([profile.scale for profile in profiles], gaps)
+    targets = np.array(list(map(Profile.position_of, profiles, null.others.values())))
+    gaps = np.abs(targets - [profile.origin.position for profile in profiles]) / 3
+    gaps *= [profile.foothold is None for profile in profiles]
+    scales = np.maximum([profile.scale for profile in profiles], gaps)
+    return [profile.held for profile in profiles], targets, scales
 
 
 def _maximise(
@@ -92,16 +94,8 @@ def _maximise(
     if not null.others:
         summit = ascend(objective, x, free)
         return summit.x, summit.value, summit.outcome is not Outcome.EXHAUSTED
-    quantities = [solution.problem.quantity(element) for element in null.others]
-    scales = _scales(solution, null)
-    held = hold(
-        objective,
-        x,
-        free,
-        quantities,
-        np.array(list(null.others.values())) + beyond * scales,
-        scales,
-    )
+    quantities, targets, scales = _targets(solution, null)
+    held = hold(objective, x, free, quantities, targets + beyond * scales, scales)
     return held.summit.x, held.extrapolated, held.met
 
 
@@ -141,8 +135,9 @@ def restricted(solution: Solution, null: Null, extra_starts: list[Array]) -> Res
             ~held,
             quick=True,
         ).x
-    best = None
-    for start in [staged, space.home, *extra_starts][: 1 if held.all() else None]:
+    footholds = [profile_of(solution, element).foothold for element in null.others]
+    best, inland = None, [foothold.x for foothold in footholds if foothold]
+    for start in [staged, space.home, *inland, *extra_starts][: 1 if held.all() else None]:
         x, value, met = _maximise(solution, null, np.where(held, targets, start), ~held)
         if met and (best is None or value > best[1]):
             best = x, value
@@ -166,7 +161,10 @@ def count_constraints(solution: Solution, null: Null, at: Restricted) -> tuple[i
         return len(null.coordinates), on_edge
     inside = np.where(problem.space.logarithmic, problem.space.home + 0.1, solution.peak.x)
     normals = [np.eye(1, len(x), j)[0] for j in null.coordinates]
-    normals += [problem.quantity(element).evaluate(inside)[1] for element in null.others]
+    for quantity in map(problem.quantity, null.others):
+        # A quantity such as a probability may be saturated at the first of these points.
+        slopes = [quantity.evaluate(point)[1] for point in (inside, x)]
+        normals.append(slopes[0] if slopes[0].any() else slopes[1])
     scaled = np.array(normals) * np.where(
         problem.space.logarithmic | (inside == 0), 1.0, np.abs(inside)
     )

@@ -10,9 +10,12 @@ from scipy.special import ndtri
 from bothways.arrays import Array
 from bothways.elements import Element
 from bothways.errors import BetterMaximumError, BothwaysError, ConvergenceError
-from bothways.likelihood.solve import Solution, accurate
+from bothways.likelihood.bootstrap import Reader
+from bothways.likelihood.solve import Solution, accurate, leads_to_spike
+from bothways.likelihood.starts import mixture_scales
 from bothways.likelihood.verdict import edge_owner
 from bothways.numerics.angles import within_half_turn
+from bothways.numerics.foothold import foothold
 from bothways.numerics.peak import settle
 from bothways.numerics.profile import HigherPoint, LostTrack, Profile, Station
 
@@ -71,6 +74,11 @@ def following(solution: Solution, label: str) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except HigherPoint as point:
+        if leads_to_spike(solution.problem, point.x):
+            raise ConvergenceError(
+                f"The profile of {label} runs into a spike, where a component shrinks onto a few "
+                "observations and the likelihood has no maximum. Use the posterior, or fewer components."
+            ) from None
         initvals = solution.problem.parameters_at(point.x)
         raise BetterMaximumError(
             f"The profile of {label} met a log-likelihood of {point.value:.6g}, above the fit's "
@@ -88,14 +96,21 @@ def following(solution: Solution, label: str) -> Iterator[None]:
 def profile_of(solution: Solution, element: Element, error: float = np.nan) -> Profile:
     problem, peak = solution.problem, solution.peak
     quantity = problem.quantity(element)
+    start = None
     if quantity.axis is None:
         home, here = quantity.value(problem.space.home), quantity.value(peak.x)
         scale = error if error > 0 else 0.1 * np.nanmax([abs(here - home), 0.1 * abs(here), 1e-3])
+        if not (peak.regular or error > 0):
+            _, [estimate], errors = Reader(problem, [element])(solution)
+            start = (
+                None if errors[0] > 0 else foothold(solution.objective, peak, quantity, estimate)
+            )
     elif peak.ridge:
         scale = 0.1 * peak.ridge.units[quantity.axis]
     else:
         scale = error if error > 0 else 0.05 * max(abs(peak.x[quantity.axis]), 1.0)
-    return Profile(solution.objective, peak, quantity, scale if np.isfinite(scale) else 1.0)
+    scale, spiky = scale if np.isfinite(scale) else 1.0, bool(mixture_scales(problem))
+    return Profile(solution.objective, peak, quantity, scale, foothold=start, spiky=spiky)
 
 
 def profile_ends(

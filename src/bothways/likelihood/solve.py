@@ -14,8 +14,8 @@ from bothways.likelihood.starts import Starts, mixture_scales
 from bothways.numerics.ascent import Outcome, climb
 from bothways.numerics.nearby import nearby_peak
 from bothways.numerics.objective import Objective, moved
-from bothways.numerics.peak import Peak, bare_peak, settle
-from bothways.numerics.search import Landscape, search
+from bothways.numerics.peak import Peak, ascend, bare_peak, settle
+from bothways.numerics.search import Landscape, is_spike, search
 
 MOST_COORDINATES = 5000
 MOST_STEPWISE = 12
@@ -91,6 +91,15 @@ def _scale_groups(problem: Problem) -> list[Array]:
         coordinates = np.arange(problem.chart.size)[problem.chart.segments[name].indices]
         groups += list(coordinates.reshape(*problem.terms.start[name].shape[:1] or (1,), -1).T)
     return groups
+
+
+@np.errstate(all="ignore")
+def leads_to_spike(problem: Problem, x: Array) -> bool:
+    """Whether climbing from ``x`` shrinks a mixture's component onto a few observations."""
+    if not (groups := _scale_groups(problem)):
+        return False
+    summit = ascend(problem.objective(), x, np.ones(len(x), bool), quick=True, rounds=6)
+    return summit.outcome is Outcome.COLLAPSED or is_spike(problem.objective(), summit.x, groups)
 
 
 def _best_stepped(problem: Problem, objective: Objective, starts: list[Array]) -> list[Array]:

@@ -7,6 +7,7 @@ from bothways.elements import Element
 from bothways.errors import listed
 from bothways.graph.density import total
 from bothways.graph.program import Program
+from bothways.graph.supports import is_simplex
 from bothways.likelihood.estimates import Estimates, Flattened
 from bothways.likelihood.problem import Problem
 from bothways.likelihood.status import Status
@@ -49,6 +50,9 @@ def edge_owner(problem: Problem, peak: Peak, j: int) -> str:
         step = 1.0 if space.integer[j] else 1e-5 * max(abs(peak.x[j]), 1.0)
         beyond = problem.parameters_at(moved(peak.x, j, peak.x[j] + side * step))
         return "prior" if _natural_loglik(problem, [beyond])[0] > -np.inf else "data"
+    name = problem.chart.owner(j)
+    if is_simplex(problem.model, problem.model[name]):
+        return "own"
     edge = problem.parameters_at(moved(peak.x, j, side * FAR))
     inside = problem.parameters_at(moved(peak.x, j, space.home[j]))
     beyond = {name: edge[name] + 1e-4 * (edge[name] - inside[name]) for name in edge}
@@ -57,7 +61,6 @@ def edge_owner(problem: Problem, peak: Peak, j: int) -> str:
         return "prior" if past > at_edge else "own"
     # A scale of zero is an edge of its own, even if a non-centred model would accept a negative
     # one.
-    name = problem.chart.owner(j)
     return (
         "prior" if past > -np.inf and np.all(edge[name][edge[name] != inside[name]] != 0) else "own"
     )
@@ -124,7 +127,8 @@ def verdict(
     for owner, text in _EDGES.items():
         named = [k for k in np.flatnonzero(on_edge) if owners.get(elements[k].name, "own") == owner]
         if named:
-            sentences.append(text.format(listed(f"{labels[k]} = {values[k]:.6g}" for k in named)))
+            stated = listed(f"{labels[k]} = {values[k]:.6g}" for k in named)
+            sentences.append(text.format("Each of " * (len(named) > 1) + stated))
     return sentences + _remarks(problem, landscape)
 
 

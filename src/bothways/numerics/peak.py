@@ -49,14 +49,19 @@ def bare_peak(x: Array, value: float) -> Peak:
 
 def _collapse(objective: Objective, summit: Summit, free: Array) -> Array:
     """The coordinates that have run far off, with the objective still rising steeply."""
-    x, space = summit.x, objective.space
+    x = summit.x
     sides = np.zeros(len(x), int)
     if summit.outcome is Outcome.CONVERGED:
         return sides
     scales = axis_scales(objective, x, free)[2]
     if summit.outcome is not Outcome.COLLAPSED and not np.any(free & (scales < 1e-7 * np.abs(x))):
         return sides
-    for j in np.flatnonzero(free & (np.abs(x - space.home) > 12)).tolist():
+    return _still_rising(objective, x, free)
+
+
+def _still_rising(objective: Objective, x: Array, among: Array) -> Array:
+    space, sides = objective.space, np.zeros(len(x), int)
+    for j in np.flatnonzero(among & (np.abs(x - space.home) > 12)).tolist():
         side = int(np.sign(x[j] - space.home[j]))
         # Rising like the log of a variance: by equal amounts in equal steps.
         falls = -np.diff([objective.value(moved(x, j, x[j] - side * back)) for back in (3, 6, 9)])
@@ -69,7 +74,8 @@ def _finish_the_rest(objective: Objective, x: Array, free: Array, collapsed: Arr
     scales = axis_scales(objective, x, free)[2]
     rest = free & (collapsed == 0) & (scales > 1e-7 * np.maximum(np.abs(x), 1e-9))
     summit = climb(objective, x, rest, rounds=20)
-    basis = summit.curvature.basis if summit.curvature else summit.basis[:, :0]
+    curvature = summit.curvature
+    basis = curvature.basis[:, curvature.bends > 0.9] if curvature else summit.basis[:, :0]
     return replace(
         bare_peak(_polished(objective, summit.x, basis), np.inf), basis=basis, collapsed=collapsed
     )
@@ -95,16 +101,35 @@ def _polished(objective: Objective, x: Array, basis: Array) -> Array:
     return best
 
 
+def _curved_and_flat(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array, Array]:
+    curved, flat = (
+        curvature.basis[:, curvature.bends > 0.9],
+        curvature.basis[:, curvature.bends <= 0.9],
+    )
+    if flat.shape[1] < 2:
+        return curved, flat
+    # Far along an asymptote two long columns can be all but parallel, and differ by a curved one.
+    scaled = flat / curvature.scales[:, None]
+    frame, spreads, mixes = np.linalg.svd(scaled / np.linalg.norm(scaled, axis=0), False)
+    if not (hidden := spreads < 1e-2).any():
+        return curved, flat
+    basis = np.hstack([curved, frame[:, hidden] * curvature.scales[:, None]])
+    bends, rotation = np.linalg.eigh(hessian_in(objective, x, basis))
+    basis, real = basis @ rotation, bends > 1e-3
+    if real.sum() <= curved.shape[1]:
+        return curved, flat
+    lengths = np.linalg.norm(scaled, axis=0)
+    long = (flat / lengths) @ mixes[~hidden].T / spreads[~hidden] * lengths.min()
+    return basis[:, real] / np.sqrt(bends[real]), np.hstack([long, basis[:, ~real]])
+
+
 def _split(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array, Array, Array]:
     """The point after a Newton step, the directions with true curvature, and the rest.
 
     True curvature survives both that step and a change in the size of the finite difference. The
     apparent curvature of an asymptote, a curved ridge, a corner or rounding noise does not.
     """
-    basis, flat = (
-        curvature.basis[:, curvature.bends > 0.9],
-        curvature.basis[:, curvature.bends <= 0.9],
-    )
+    basis, flat = _curved_and_flat(objective, x, curvature)
     x = _newton(objective, x, basis)
     bends, rotation = np.linalg.eigh(hessian_in(objective, x, basis, STEP / 4))
     basis = basis @ rotation
@@ -193,6 +218,9 @@ def settle(objective: Objective, x: Array, free: Array, basis: Array | None = No
         moving = smooth & (edges == 0) & (walls == 0)
         curvature = summit.curvature or measure(objective, summit.x, moving)
         x, found = find_edges(objective, summit, moving, curvature.scales)
+        # Where only rounding has stopped a collapse, it looks like an edge.
+        if (collapsed := _still_rising(objective, x, found != 0)).any():
+            return _finish_the_rest(objective, x, smooth, collapsed)
         if found.any() or x is not summit.x:
             edges = edges + found
             continue

@@ -9,7 +9,8 @@ from bothways.arrays import Array
 from bothways.numerics.ascent import Outcome
 from bothways.numerics.constraint import Quantity, hold
 from bothways.numerics.curvature import without
-from bothways.numerics.objective import Objective, moved
+from bothways.numerics.foothold import Foothold
+from bothways.numerics.objective import Evaluate, Objective, moved
 from bothways.numerics.peak import Peak, ascend
 
 FAR = 1e150
@@ -44,26 +45,67 @@ class Station:
 
 
 class Profile:
-    def __init__(self, objective: Objective, peak: Peak, quantity: Quantity, scale: float) -> None:
-        """``scale`` is a moderate change in the quantity, used where it has no standard error."""
-        self.objective, self.peak, self.quantity = objective, peak, quantity
+    """One quantity's profile.
+
+    Parameters
+    ----------
+    scale
+        A moderate change in the quantity, used where it has no standard error.
+    foothold
+        For a general quantity whose estimate is on an edge. Positions are then on its scale.
+    spiky
+        Whether the objective may grow without limit somewhere, where a climb would be slow to end.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        peak: Peak,
+        quantity: Quantity,
+        scale: float,
+        *,
+        foothold: Foothold | None = None,
+        spiky: bool = False,
+    ) -> None:
+        self.peak, self.quantity, self.foothold = peak, quantity, foothold
+        self.objective = (
+            replace(objective, evaluate=self._watched(objective)) if spiky else objective
+        )
+        self.held = foothold.positions(quantity) if foothold else quantity
         self.ceiling = peak.value
         """The highest value known; a profile that passes it has found a better maximum."""
         axis, x = quantity.axis, peak.x
         self.free = np.arange(len(x)) != axis
-        self.normal = quantity.evaluate(x)[1] if axis is None else 1.0 * ~self.free
-        self.logarithmic = axis is not None and bool(objective.space.logarithmic[axis])
+        self.normal = self.held.evaluate(x)[1] if axis is None else 1.0 * ~self.free
+        self.logarithmic = bool(foothold if axis is None else objective.space.logarithmic[axis])
         along = self.normal @ peak.basis
         error = float(np.linalg.norm(along))
         self.tangent = peak.basis @ along / error**2 if error else np.zeros(len(x))
-        if axis is not None:
-            scale = 1.0 if self.logarithmic else scale
+        scale = 1.0 if self.logarithmic else scale
         self.scale = error if error > 1e-3 * scale or (error and peak.regular) else scale
         basis = peak.basis if peak.regular else None
         if basis is not None and axis is not None:
             basis = without(basis, self.normal) * self.free[:, None]
-        position = quantity.value(x) if axis is None else x[axis]
+        position = self.held.value(x) if axis is None else x[axis]
+        if not np.isfinite(position):
+            raise LostTrack
         self.origin = Station(position, x, peak.value, 0.0, basis)
+
+    def _watched(self, objective: Objective) -> Evaluate:
+        def evaluate(x: Array) -> tuple[float, Array]:
+            value, gradient = objective.evaluate(x)
+            if value > self.ceiling + 1:
+                raise HigherPoint(x, value)
+            return value, gradient
+
+        return evaluate
+
+    def position_of(self, value: float) -> float:
+        """The position at which a general quantity has this value."""
+        return self.foothold.position_of(value) if self.foothold else value
+
+    def _value_at(self, position: float) -> float:
+        return self.foothold.value_at(position) if self.foothold else position
 
     def at(self, position: float, near: Station) -> Station:
         """The profile at ``position``, starting the search from a neighbouring point."""
@@ -72,14 +114,15 @@ class Profile:
         tangent = (near.x - self.peak.x) / travelled if travelled else self.tangent
         guess = near.x + np.where(objective.space.stepwise, 0, tangent) * (position - near.position)
         if axis is None:
-            scale = max(self.scale, abs(position - self.origin.position) / 2)
-            closer = abs(self.quantity.value(guess) - position) < abs(near.position - position) / 2
+            distance = 0.0 if self.foothold else abs(position - self.origin.position)
+            scale = max(self.scale, distance / 2)
+            closer = abs(self.held.value(guess) - position) < abs(near.position - position) / 2
             start = guess if closer and objective.value(guess) > near.value - 10 else near.x
             held = hold(
                 objective,
                 start,
                 self.free,
-                [self.quantity],
+                [self.held],
                 np.array([position]),
                 np.array([scale]),
                 basis=self.origin.basis,
@@ -98,6 +141,13 @@ class Profile:
         if found.value > self.ceiling + 1e-3 and summit.outcome is not Outcome.COLLAPSED:
             raise HigherPoint(found.x, found.value)
         return found
+
+    def _first_station(self, side: int) -> Station | None:
+        if not self.foothold:
+            return None
+        x, position = self.foothold.x, self.held.value(self.foothold.x)
+        start = Station(position, x, self.objective.value(x), 0.0, None)
+        return self.at(position, start) if side * (position - self.origin.position) > 0 else None
 
     def _root(self, station: Station) -> float:
         """The square root of the likelihood-ratio statistic, which is nearly linear in position."""
@@ -121,11 +171,14 @@ class Profile:
     def end(self, side: int, cutoff: float) -> tuple[float, EndStatus, Station]:
         """Where the root statistic reaches ``cutoff`` on one side: value, status and last point."""
         axis, inner, outer = self.quantity.axis, self.origin, None
-        if axis is not None and side == self.peak.edges[axis]:
+        endless = self.foothold.endless if self.foothold else 0
+        if side == (endless if axis is None else self.peak.edges[axis]):
             return *self._limit(inner, side), inner
         if axis is not None and side == self.peak.walls[axis] and len(self.free) == 1:
             return self.quantity.value(inner.x), "edge", inner
         stride, latest = cutoff * self.scale, inner
+        if (first := self._first_station(side)) and self._root(first) < cutoff:
+            inner = latest = first
         for _ in range(150):
             travelled = abs(inner.position - self.origin.position)
             position = latest.position + self._newton(latest, cutoff)
@@ -157,7 +210,7 @@ class Profile:
                     step if abs(step) < 0.01 * abs(station.position - self.origin.position) else 0
                 )
                 return (
-                    position
+                    self._value_at(position)
                     if axis is None
                     else self.quantity.value(moved(station.x, axis, position)),
                     "found",
@@ -170,8 +223,9 @@ class Profile:
                 moved_by, inner = abs(station.position - inner.position), station
                 if outer is None:
                     if not station.met and moved_by < 0.5 * stride:
-                        return _tidy(station.position, self.scale), "edge", station
-                    far = travelled > (60 if self.logarithmic else 1e7 * self.scale)
+                        return self._value_at(_tidy(station.position, self.scale)), "edge", station
+                    reach = 60 + (abs(self.origin.position) if self.foothold else 0)
+                    far = travelled > (reach if self.logarithmic else 1e7 * self.scale)
                     if far or (level and moved_by > (1.9 if self.logarithmic else 30 * self.scale)):
                         return *self._limit(station, side), station
                     stride *= 2 if self.logarithmic else 4

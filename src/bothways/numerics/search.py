@@ -30,7 +30,7 @@ class Landscape:
     n_starts: int
 
 
-def _is_spike(objective: Objective, x: Array, scale_groups: list[Array]) -> bool:
+def is_spike(objective: Objective, x: Array, scale_groups: list[Array]) -> bool:
     """Whether a mixture's scale has shrunk far below its fellows and rests on a few points."""
     for group in scale_groups:
         shrinkage = x[group].max() - x[group]
@@ -81,7 +81,7 @@ def search(
     spike, mirror, count, hits = None, None, 0, 0
 
     def spiky(x: Array) -> bool:
-        return _is_spike(objective, x, scale_groups or [])
+        return is_spike(objective, x, scale_groups or [])
 
     if best and (best.collapsed.any() or spiky(best.x)):
         collapsed, spike, best = best, best.x, None
