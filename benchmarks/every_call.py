@@ -1,10 +1,12 @@
 """Time each public call at a usual size and at ten times that."""
 
+import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from functools import partial
+from inspect import getsource
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,25 @@ def fields(timed, scale, folder):
     timed("read_table", read_table, folder / "clones.tsv.gz", ["row"])
 
 
+def commands(timed, scale, folder):
+    """As whole processes, on the files that ``fields`` wrote."""
+
+    def command(name, *arguments):
+        words = [sys.executable, "-m", "bothways", name, *arguments, "--out", folder / name]
+        done = timed(f"bothways {name}", partial(subprocess.run, capture_output=True), words)
+        # Exit code 3 is for results that were written with a caution.
+        assert done.returncode in (0, 3), done.stderr
+
+    script = (
+        f"import numpy as np, pymc as pm\n{getsource(regression)}model = regression({300 * scale})"
+    )
+    (folder / "model.py").write_text(script)
+    command("compare", folder / "model.py")
+    command("linkage", next(folder.glob("*.ped")))
+    repertoire.simulate(5000 * scale, random_seed=1).to_csv(folder / "selected.tsv", sep="\t")
+    command("repertoire", folder / "selected.tsv", "--background", folder / "clones.tsv.gz")
+
+
 seconds = {}
 warnings.simplefilter("ignore", bw.BothwaysWarning)
 bw.plot_belief(bw.compare(regression(50), draws=100))
@@ -82,4 +103,5 @@ for scale in (1, 10):
     with tempfile.TemporaryDirectory() as name:
         core(timed, scale, Path(name))
         fields(timed, scale, Path(name))
+        commands(timed, scale, Path(name))
 print(pd.DataFrame(seconds).T.round(2).to_string())

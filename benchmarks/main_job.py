@@ -51,19 +51,8 @@ def compared(name):
     ours, peer = empty_then_warm(name, "bothways"), empty_then_warm(name, "default", "low_rank")
     table = ours.join(peer, rsuffix="_peer").assign(speed_up=peer["seconds"] / ours["seconds"])
     table["same_mle"] = (ours["loglik"] - peer["loglik"]).abs() < 0.01
-    return table[
-        [
-            "seconds",
-            "seconds_peer",
-            "speed_up",
-            "ess",
-            "ess_peer",
-            "peak_mb",
-            "peak_mb_peer",
-            "side_peer",
-            "same_mle",
-        ]
-    ]
+    pairs = [own + side for own in ("seconds", "ess", "tail", "peak_mb") for side in ("", "_peer")]
+    return table[["speed_up", *pairs, "side_peer", "same_mle"]]
 
 
 if __name__ == "__main__":
@@ -72,6 +61,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     table = pd.concat({name: compared(name) for name in options.models})
     print(table.round(1).to_string())
-    print("\nGeometric mean:", table["speed_up"].groupby(level=1).agg(gmean).round(1).to_dict())
+    means = table.loc[table["same_mle"], "speed_up"].groupby(level=1).agg(gmean)
+    print("\nGeometric mean, where the peer has the right MLE:", means.round(1).to_dict())
     alone = pd.concat({side: empty_then_warm("small", side) for side in ("mle", "find_MAP")})
     print(f"\nThe MLE alone, and one refit, in seconds:\n{alone[['fit', 'refit']]}")

@@ -13,13 +13,17 @@ huge = name == "rows_1_000_000"
 draws = 100 if huge else 1000
 
 
+def least_ess(table):
+    return {"ess": table["ess_bulk"].min(), "tail": table["ess_tail"].min()}
+
+
 def with_bothways():
     import bothways as bw
 
     result = bw.compare(build(name), draws=draws, tune=draws if huge else None, random_seed=1)
     table = result.summary()
     assert table["interval"].str.startswith("profile").all()
-    return {"loglik": result.mle.loglik, "ess": table["ess_bulk"].min()}
+    return {"loglik": result.mle.loglik, **least_ess(table)}
 
 
 def find_map(flat):
@@ -72,10 +76,10 @@ def by_hand():
             pm.compute_log_likelihood(tree, progressbar=False)
         pm.stats.compute_log_prior(tree, progressbar=False)
     names = [variable.name for variable in model.free_RVs if variable.name != "z"]
-    return {
-        "loglik": -minuit.fval,
-        "ess": az.summary(tree, var_names=names, round_to="none")["ess_bulk"].min(),
-    }
+    # As in bothways, so that tail ESS is at the same quantiles.
+    az.rcParams["stats.ci_prob"] = 0.95
+    table = az.summary(tree, var_names=names, round_to="none")
+    return {"loglik": -minuit.fval, **least_ess(table)}
 
 
 def mle_alone():

@@ -6,6 +6,7 @@ from scipy import optimize, stats
 from small_models import Y, coin, normal, separated
 
 import bothways as bw
+from bothways.likelihood import replicates
 
 pytestmark = pytest.mark.filterwarnings("ignore::bothways.EstimateWarning")
 
@@ -74,8 +75,8 @@ def test_binomial_coverage_matches_enumeration():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["loky", "dask"])
-def test_results_do_not_depend_on_the_workers(backend):
+@pytest.mark.parametrize("backend", ["forks", "loky", "dask"])
+def test_results_do_not_depend_on_the_workers(backend, monkeypatch):
     from dask.distributed import Client
 
     def run():
@@ -89,9 +90,13 @@ def test_results_do_not_depend_on_the_workers(backend):
         )
         with cluster, joblib.parallel_config(backend="dask"):
             spread = run()
-    else:
+    elif backend == "loky":
         with joblib.parallel_config(backend="loky", n_jobs=2):
             spread = run()
-    alone = run()
+    else:
+        monkeypatch.setattr(replicates, "_SECONDS_THAT_REPAY_FORKING", 0)
+        spread = run()
+    with joblib.parallel_config(n_jobs=1):
+        alone = run()
     assert alone.estimates.equals(spread.estimates)
     assert np.array_equal(alone.ends["profile"], spread.ends["profile"])

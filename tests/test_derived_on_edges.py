@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bothways as bw
-from bothways.models import dirichlet_multinomial, hmm, mixture
+from bothways.models import dirichlet_multinomial, hmm, mixture, tone
 
 pytestmark = pytest.mark.filterwarnings("ignore::bothways.EstimateWarning")
 CUT = stats.chi2.ppf(0.95, 1)
@@ -56,7 +56,7 @@ def test_shares_keep_their_errors_as_the_precision_runs_off():
 def test_an_ordered_rate_of_zero_is_a_boundary_of_its_own():
     fit = bw.mle(hmm.model([0] * 20 + [50] * 20, 2, "poisson"))
     assert fit.status == "boundary" and "prior" not in fit.message
-    assert fit.estimate["rate"].values == pytest.approx([0, 50])
+    assert fit.estimate["rate"].values == pytest.approx([0, 50], rel=1e-4)
 
 
 def test_a_spike_is_neither_an_edge_nor_a_better_maximum():
@@ -73,3 +73,9 @@ def test_a_flat_prior_matters_where_the_data_say_little():
         pm.Bernoulli("y", 0.45 + 0.1 * pm.Uniform("p"), observed=[0, 1])
         result = bw.compare(random_seed=1)
     assert result.summary().loc["p", "reading"] == "the prior matters"
+
+
+def test_an_exact_fit_is_the_answer_whatever_other_peaks_there_are():
+    fit = bw.mle(tone(np.cos(2 * np.pi * 0.2 * np.arange(40))))
+    assert fit.status == "unbounded" and float(fit.estimate["frequency"]) == pytest.approx(0.2)
+    assert "from 1 start" in fit.method

@@ -51,7 +51,8 @@ def forked[T](
                 waiting()
                 if any(child.exitcode for child in children):
                     raise MemoryError(
-                        "A sampling process was killed. Pass cores=1 to use less memory."
+                        "A worker process was killed. To use less memory, pass cores=1 when "
+                        "sampling, and use joblib.parallel_config(n_jobs=1) for refits."
                     )
             return pending.get()
     finally:

@@ -153,6 +153,7 @@ def highest(
         most=most + more,
         surely=more,
         scale_groups=_scale_groups(problem),
+        n_rows=problem.n_observations,
         advance=advance,
     )
 

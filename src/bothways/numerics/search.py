@@ -41,6 +41,13 @@ def is_spike(objective: Objective, x: Array, scale_groups: list[Array]) -> bool:
     return False
 
 
+def _fits_exactly(objective: Objective, peak: Peak, n_rows: float) -> bool:
+    """Whether a collapse rests on the bulk of the rows, and so is the answer and not a spike."""
+    nearer, farther = (objective.value(peak.x - back * peak.collapsed) for back in (6, 9))
+    # Each row gains a half for each unit in the log of a variance.
+    return bool(nearer - farther > 3 * 0.4 * max(n_rows, 2 * _MOST_IN_A_SPIKE))
+
+
 def line_peaks(objective: Objective, x: Array, free: Array, j: int, places: Array) -> list[Array]:
     """Starts at the strongest features of a fine scan along one coordinate, such as a frequency."""
     values = np.array([objective.value(moved(x, j, place)) for place in places])
@@ -64,6 +71,7 @@ def search(
     most: int,
     surely: int = 0,
     scale_groups: list[Array] | None = None,
+    n_rows: float = np.inf,
     advance: Callable[[], None] = lambda: None,
 ) -> Landscape:
     """Settle from ``first``, then restart ``least`` times, or ``most`` if maxima turn out to differ.
@@ -86,6 +94,8 @@ def search(
     if best and (best.collapsed.any() or spiky(best.x)):
         collapsed, spike, best = best, best.x, None
     for start in starts(best.x if best else objective.space.home):
+        if collapsed and not scale_groups and _fits_exactly(objective, collapsed, n_rows):
+            return Landscape(collapsed, [], None, None, count + 1)
         if count >= (
             most
             if met or not (best or collapsed) or (scale_groups and spike is not None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bothways.errors import BothwaysError
-from bothways.models.linkage.lines import Line
+from bothways.models.linkage.lines import Line, merlin_entries
 from bothways.models.linkage.study import Disease
 
 type Frequencies = dict[str, dict[str, float]]
@@ -36,11 +36,8 @@ class Layout:
 
 def merlin_layout(lines: list[Line]) -> Layout:
     layout = Layout()
-    for line in lines:
-        kind, *rest = line.words()
-        kind, name = kind.upper(), " ".join(rest)
-        if kind == "E":
-            break
+    for line, kind, rest in merlin_entries(lines):
+        name = " ".join(rest)
         if kind == "M" and name:
             layout.add_marker(name, line)
         elif kind in ("A", "C", "T") and name:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,3 +76,12 @@ def lines_of(path: Path, *, decimals: bool) -> list[Line]:
     if not found:
         raise BothwaysError(f"{path} is empty.")
     return found
+
+
+def merlin_entries(lines: list[Line]) -> Iterator[tuple[Line, str, list[str]]]:
+    """Each line of a Merlin file up to any E, with its code letter and its other words."""
+    for line in lines:
+        kind, *rest = line.words()
+        if kind.upper() == "E":
+            return
+        yield line, kind.upper(), rest

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bothways.models.linkage.layout import Frequencies
-from bothways.models.linkage.lines import Line, is_number
+from bothways.models.linkage.lines import Line, is_number, merlin_entries
 from bothways.models.tables import plain
 
 _MAP_HEADINGS = (
@@ -77,11 +77,8 @@ def read_frequencies(lines: list[Line]) -> Frequencies:
     if lines[0].text.upper().split()[:5] == ["CHR", "SNP", "A1", "A2", "MAF"]:
         return _plink_frequencies(lines[1:])
     found: Frequencies = {}
-    for line in lines:
-        kind, *rest = line.words()
-        kind, name = kind.upper(), " ".join(rest)
-        if kind == "E":
-            break
+    for line, kind, rest in merlin_entries(lines):
+        name = " ".join(rest)
         if kind == "M" and name:
             if name in found:
                 raise line.error(f"the marker {name} is listed twice")
