@@ -51,6 +51,10 @@ SEEN = {
     heavy_tails: [-4.0, 3, 5],
     two_modes: [0.8, 1.2],
 }
+EXACT = {
+    nearly_normal: lambda total: stats.gamma(20 + total, scale=1 / 5),
+    all_but_normal: lambda total: stats.beta(5 + total, 2005 - total),
+}
 
 
 def built(declare, y=None):
@@ -82,17 +86,33 @@ def test_draws_match_pm_sample(declare):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("declare", SEEN)
-def test_truths_drawn_from_the_prior_have_uniform_ranks(declare):
+def simulated_ranks(declare):
+    """Truths and data from the prior, and each truth's rank among 300 posterior draws."""
     prior, ranks = built(declare), []
-    for k, (theta, y) in enumerate(
-        zip(*pm.draw([prior["theta"], prior["y"]], 60, random_seed=2), strict=True)
-    ):
+    truths, data = pm.draw([prior["theta"], prior["y"]], 60, random_seed=2)
+    for k, (theta, y) in enumerate(zip(truths, data, strict=True)):
         tree = bw.posterior(built(declare, y), draws=150, tune=150, chains=2, random_seed=k)
         ranks.append(float((tree["posterior"]["theta"] < theta).mean()))
+    return truths, data, np.array(ranks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("declare", [declare for declare in SEEN if declare not in EXACT])
+def test_truths_drawn_from_the_prior_have_uniform_ranks(declare):
+    ranks = simulated_ranks(declare)[2]
     assert stats.kstest(ranks, "uniform").pvalue > 0.005
-    assert stats.kstest(np.abs(2 * np.array(ranks) - 1), "uniform").pvalue > 0.005
+    assert stats.kstest(np.abs(2 * ranks - 1), "uniform").pvalue > 0.005
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("declare", EXACT)
+def test_ranks_are_those_of_the_exact_posterior(declare):
+    """Far sharper than uniformity, as the luck of the 60 truths cancels."""
+    truths, data, ranks = simulated_ranks(declare)
+    exact = EXACT[declare](data.sum(axis=1)).cdf(truths)
+    # That of 300 independent draws is 0.024.
+    assert np.sqrt(np.mean((ranks - exact) ** 2)) < 0.04
+    assert abs(np.mean(np.abs(ranks - 0.5) - np.abs(exact - 0.5))) < 0.012
 
 
 @pytest.mark.parametrize(("shape", "steps"), [(4, None), (20, 3), (1000, 1)])
