@@ -36,11 +36,18 @@ def run(name, side, cache):
     return found
 
 
+def median_run(name, side, cache):
+    """Short runs are the noisiest, so they are made three times."""
+    runs = [run(name, side, cache)]
+    runs += [run(name, side, cache) for _ in range(2 * (runs[0]["seconds"] < 20))]
+    return sorted(runs, key=lambda found: found["seconds"])[len(runs) // 2]
+
+
 def empty_then_warm(name, side, rival=None):
     """With a rival adaptation, which compiles the same code, the better of the two is returned."""
     with TemporaryDirectory() as cache:
-        runs = {state: run(name, side, cache) for state in ("empty", "warm")}
-        other = rival and run(name, rival, cache)
+        runs = {"empty": run(name, side, cache), "warm": median_run(name, side, cache)}
+        other = rival and median_run(name, rival, cache)
     if other and other["ess"] / other["seconds"] > runs["warm"]["ess"] / runs["warm"]["seconds"]:
         with TemporaryDirectory() as cache:
             runs = {"empty": run(name, rival, cache), "warm": other}
