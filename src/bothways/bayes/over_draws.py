@@ -21,8 +21,7 @@ def over_draws(program: Program, names: Sequence[str], x: Array) -> dict[str, Ar
     points = x.reshape(-1, x.shape[-1])
     firsts = program.each(points[:1])
     arrays = [np.empty((len(points), *first.shape[1:]), first.dtype) for first in firsts]
-    # The data's length stands for that of the arrays on the way to a small output.
-    size = max(1, sum(first.size for first in firsts), program.n_rows)
+    size = max(1, sum(first.size for first in firsts), program.widest)
     step = max(1, _NUMBERS_IN_CACHE // size)
 
     @np.errstate(all="ignore")

@@ -18,7 +18,7 @@ _PROBED_AT, _LEAST_FALL, _MOST_FALL = 4.0, 6.0, 11.5
 _N_PROBES, _MOST_MISFIT_FOR_ONE_STEP = 30, 0.08
 _HALF_TURN = 3.2
 # In radians. Nearer to half a turn, a draw mirrors the last, and the tails mix badly.
-_ONE_STEP, _ONE_OF_THREE_STEPS = 1.85, 0.9
+_ONE_STEP, _ONE_OF_THREE_STEPS = 1.85, 0.96
 
 
 def _has_normal_tails(log_density: Evaluate, basis: Array) -> bool:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ type Data = Mapping[Variable, Any]
 
 _NOT_FOR_NUMPY = ["fusion", "inplace", "BlasOpt", "cxx_only", "scan"]
 _NODES_IN_A_LOOP = 1000
-_ROWS_THAT_OUTGROW_THE_HEAP = 10_000
+_NUMBERS_THAT_OUTGROW_THE_HEAP = 10_000
 
 
 def is_loop(node: Apply) -> bool:
@@ -63,11 +64,13 @@ class Program:
         self._outputs = rewritten(outputs, "fast_run", "local_check_parameter_to_ninf_switch")
         varying = set(inputs)
         self._fixed: list[Variable] = []
+        self._shapes: set[tuple[int | None, ...]] = set()
         self.n_nodes, self.calls_python = 0, False
         for node in toposort(self._outputs):
             if varying.intersection(node.inputs):
                 varying.update(node.outputs)
                 self._fixed += node.inputs
+                self._shapes.update(getattr(out.type, "shape", ()) for out in node.outputs)
                 self.n_nodes += _NODES_IN_A_LOOP if is_loop(node) else 1
                 self.calls_python |= not type(node.op).__module__.startswith(("pytensor", "pymc"))
         self._fixed = [
@@ -81,7 +84,7 @@ class Program:
             self._run = interpret([*self.inputs, *self._fixed], self._outputs)
         self._compiled: dict[str, Callable[..., Any]] = {}
         self._bind({})
-        if self.n_rows > _ROWS_THAT_OUTGROW_THE_HEAP:
+        if self.widest > _NUMBERS_THAT_OUTGROW_THE_HEAP:
             _keep_freed_memory()
 
     def _bind(self, changes: Data) -> None:
@@ -91,9 +94,10 @@ class Program:
             )
 
     @property
-    def n_rows(self) -> int:
-        """The longest dimension of its data."""
-        return max((n for value in self._values for n in np.shape(value)), default=1)
+    def widest(self) -> int:
+        """About how many numbers the largest array that it computes holds."""
+        longest = max((n for value in self._values for n in np.shape(value)), default=1)
+        return max((prod(n or longest for n in shape) for shape in self._shapes), default=1)
 
     def __call__(self, *inputs: Any) -> Any:
         return self._run(*inputs, *self._values)
