@@ -83,6 +83,15 @@ def test_survival_far_in_the_tail_does_not_underflow():
     assert fit.loglik == pytest.approx(4000 * (np.log(rate) - 1))
 
 
+def test_find_map_starts_where_its_own_density_would_underflow():
+    with pm.Model():
+        lifetime = pm.Exponential.dist(pm.HalfNormal("rate"))
+        pm.Censored("t", lifetime, upper=2000.0, observed=[500.0, 1500, 2000])
+        fit = bw.mle(method="find_MAP")
+    assert fit.method.startswith("find_MAP")
+    assert float(fit.estimate["rate"]) == pytest.approx(2 / 4000, rel=1e-6)
+
+
 def often_separated():
     x = np.linspace(-2, 2, 10)
     logit = pm.Normal("a") + pm.Normal("b") * x

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pymc as pm
+import pytensor
+from pymc.exceptions import SamplingError
 from pytensor.compile.mode import Mode
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.tensor import TensorType
@@ -10,6 +12,7 @@ from bothways.arrays import Array
 from bothways.graph.flatten import flatten_roles
 from bothways.graph.snapshot import graph_work
 from bothways.likelihood.problem import Problem
+from bothways.numerics.ascent import climb
 
 # Python and no rewrites: a few dozen evaluations never repay a compiler.
 _UNCOMPILED = Mode("py", RewriteDatabaseQuery(["fast_compile", "py_only"]))
@@ -33,7 +36,17 @@ def is_worthwhile(problem: Problem) -> bool:
 
 def first_ascent(problem: Problem, x: Array) -> Array:
     flat = flatten_roles(problem.model, problem.roles)
-    with graph_work():
+    try:
+        return _find_map(problem, flat, x)
+    except SamplingError:
+        # PyMC's censored densities underflow at a poor start, where ours do not.
+        nearer = climb(problem.objective(), x, np.ones(len(x), bool), verify=False, rounds=1).x
+        return _find_map(problem, flat, nearer)
+
+
+def _find_map(problem: Problem, flat: pm.Model, x: Array) -> Array:
+    # The default mode is the one in which PyMC explains a bad start.
+    with graph_work(), pytensor.config.change_flags(mode=_UNCOMPILED):
         found = pm.find_MAP(
             model=flat,
             # PyMC takes no initial values for the variables of pymc.dims.
