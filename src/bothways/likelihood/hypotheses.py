@@ -77,10 +77,15 @@ def null_from(solution: Solution, fixed: dict[Element, float]) -> Null:
     return Null(coordinates, others, ", ".join(f"{e.label} = {v:g}" for e, v in fixed.items()))
 
 
-def _targets(solution: Solution, null: Null) -> tuple[list[Quantity], Array, Array]:
+def _stated(solution: Solution, others: dict[Element, float]) -> dict[Profile, float]:
+    """The profile of each quantity that is not a coordinate, and the position at which it is held."""
+    profiles = {profile_of(solution, element): value for element, value in others.items()}
+    return {profile: profile.position_of(value) for profile, value in profiles.items()}
+
+
+def _targets(stated: dict[Profile, float]) -> tuple[list[Quantity], Array, Array]:
     """The quantities to hold, where to hold them, and a moderate change in each."""
-    profiles = [profile_of(solution, element) for element in null.others]
-    targets = np.array(list(map(Profile.position_of, profiles, null.others.values())))
+    profiles, targets = list(stated), np.array(list(stated.values()))
     gaps = np.abs(targets - [profile.origin.position for profile in profiles]) / 3
     gaps *= [profile.foothold is None for profile in profiles]
     scales = np.maximum([profile.scale for profile in profiles], gaps)
@@ -88,24 +93,27 @@ def _targets(solution: Solution, null: Null) -> tuple[list[Quantity], Array, Arr
 
 
 def _maximise(
-    solution: Solution, null: Null, x: Array, free: Array, beyond: Array | float = 0.0
+    objective: Objective,
+    stated: dict[Profile, float],
+    x: Array,
+    free: Array,
+    beyond: Array | float = 0.0,
 ) -> tuple[Array, float, bool]:
-    objective = solution.objective
-    if not null.others:
+    if not stated:
         summit = ascend(objective, x, free)
         return summit.x, summit.value, summit.outcome is not Outcome.EXHAUSTED
-    quantities, targets, scales = _targets(solution, null)
+    quantities, targets, scales = _targets(stated)
     held = hold(objective, x, free, quantities, targets + beyond * scales, scales)
     return held.summit.x, held.extrapolated, held.met
 
 
 def _towards_edges(
-    solution: Solution, null: Null, x: Array, free: Array, sides: Array
+    objective: Objective, stated: dict[Profile, float], x: Array, free: Array, sides: Array
 ) -> tuple[Array, float]:
     """Walk out to edges, where the likelihood may exist only as a limit."""
-    objective, value, change = solution.objective, np.nan, np.inf
+    value, change = np.nan, np.inf
     for _ in range(25):
-        farther, reached, _ = _maximise(solution, null, x + 2 * sides * np.isfinite(value), free)
+        farther, reached, _ = _maximise(objective, stated, x + 2 * sides * np.isfinite(value), free)
         previous, change = change, abs(reached - value)
         if change < 1e-3 and not change > 5 * rounding_noise(objective, farther, reached):
             return x, value
@@ -135,17 +143,17 @@ def restricted(solution: Solution, null: Null, extra_starts: list[Array]) -> Res
             ~held,
             quick=True,
         ).x
-    footholds = [profile_of(solution, element).foothold for element in null.others]
-    best, inland = None, [foothold.x for foothold in footholds if foothold]
+    objective, stated = solution.objective, _stated(solution, null.others)
+    best, inland = None, [profile.foothold.x for profile in stated if profile.foothold]
     for start in [staged, space.home, *inland, *extra_starts][: 1 if held.all() else None]:
-        x, value, met = _maximise(solution, null, np.where(held, targets, start), ~held)
+        x, value, met = _maximise(objective, stated, np.where(held, targets, start), ~held)
         if met and (best is None or value > best[1]):
             best = x, value
     if best is None:
         raise ConvergenceError(
             f"No maximum was found with {null.text}. Check that those values are possible together."
         )
-    x, value = _towards_edges(solution, null, best[0], ~held, sides) if sides.any() else best
+    x, value = _towards_edges(objective, stated, best[0], ~held, sides) if sides.any() else best
     return Restricted(x, value, ~held)
 
 
@@ -176,10 +184,10 @@ def count_constraints(solution: Solution, null: Null, at: Restricted) -> tuple[i
     # An edge shows as a log or logit that has run far out, and a value just past it as unreachable.
     if np.any(problem.space.logarithmic & at.free & (np.abs(x - problem.space.home) > 5)):
         for element, value in null.others.items():
-            alone = Null({}, {element: value}, null.text)
+            alone = _stated(solution, {element: value})
             free = np.ones(len(x), bool)
             on_edge += not all(
-                _maximise(solution, alone, x, free, side * 0.01)[2] for side in (1, -1)
+                _maximise(objective, alone, x, free, side * 0.01)[2] for side in (1, -1)
             )
     return df, min(on_edge, df)
 
